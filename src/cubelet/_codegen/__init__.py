@@ -1,0 +1,1 @@
+"""Turns lowered IR into code that a device can load."""

@@ -1,0 +1,80 @@
+"""What code generation hands to a device, and the conventions that both keep.
+
+**Tasks.** With cubes, a task is one cube, numbered with x fastest. Under `.over`, a task is one
+gang: `gang` neighbouring units along the last axis. `Program.tasks` counts them.
+
+**Slots.** Each slot of the launch (see `_signature`) is 8 bytes, with its value in the low ones:
+an address, or a scalar in its own type.
+
+**cpu.** `code` is an object file whose `entry` is `void (slots*, first, end, scratch*, reports*)`.
+It runs the tasks in `range(first, end)`, both i64 and never empty. `scratch` is `scratch_bytes`
+of memory, aligned to 64, that no other thread uses meanwhile. The address of an empty array must
+still be readable for one element.
+
+**cuda.** `code` is PTX whose `entry` takes one parameter for each slot, then `reports` and a
+64-bit tag. With cubes, launch the grid of cube counts with blocks of `(CUBE_DIM, 1, 1)`. Under
+`.over`, launch a thread for each task, in a one-dimensional grid of `threads` a block. Either way
+ask for `shared_bytes` of dynamic shared memory.
+
+**Reports.** `reports` points at 64-bit words, named by `Word`. A *record* is the launch's tag (0
+on cpu), the number of its `Site`, then one word for each of the site's types.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+from cubelet._errors import Location
+from cubelet._ir.reports import Fault, Message
+from cubelet._ir.types import Type
+
+MAX_RECORD_WORDS = 256
+
+
+class Word(IntEnum):
+    CLAIMED = 0
+    """Zero until a fault swaps in 1. Only that fault is recorded."""
+    FAULT_ADDRESS = 1
+    """Where the fault goes: a word that becomes 1 last of all, then its record."""
+    LOG_USED = 2
+    """Grows by the length of each printed record, even of one that is dropped for lack of room."""
+    LOG_CAPACITY = 3
+    LOG_ADDRESS = 4
+    LOG_DROPPED = 5
+    """The words of the dropped records, which all come after the kept ones."""
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """A `require` or a `print` in the code.
+
+    The types are those of the message's fields. A fault's are followed by the unit: its index on
+    each axis under `.over`, or else its flat position and then its cube's x, y and z.
+    """
+
+    report: Fault | Message
+    types: tuple[Type, ...]
+    location: Location | None
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    name: str
+    entry: str
+    code: bytes
+    cube_dim: tuple[int, int, int] | None
+    gang: int
+    sites: tuple[Site, ...]
+    threads: int = 0
+    shared_bytes: int = 0
+    scratch_bytes: int = 0
+    task_cost: int | None = None
+    """Roughly the instructions that one cpu task takes; None if a run-time loop decides."""
+
+    def tasks(self, extents: Sequence[int]) -> int:
+        if self.cube_dim or not extents:
+            return math.prod(extents)
+        return math.prod(extents[:-1]) * -(-extents[-1] // self.gang)

@@ -1,0 +1,95 @@
+"""What a cast means, on NumPy arrays and on exact Python numbers."""
+
+from __future__ import annotations
+
+import math
+import sys
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from cubelet._ir import types
+from cubelet._ir.types import Type
+
+
+def convert(type: Type, values: NDArray[Any]) -> NDArray[Any]:
+    """Cast each lane to `type`, rounding once."""
+    source, type = types.BY_DTYPE[values.dtype], type.scalar
+    if source is type:
+        return values
+    with np.errstate(all="ignore"):
+        if source.is_float and source.bits < 32:
+            values = values.astype(np.float32)
+        if type.is_bool:
+            return np.asarray(values != 0)
+        if type.is_integer:
+            return _saturate(type, values) if source.is_float else values.astype(type.dtype)
+        if type.bits >= 32:
+            return values.astype(type.dtype)
+        single = _single_rounded_to_odd(values)
+        return single.astype(type.dtype) if type.bits == 16 else _to_small_float(type, single)
+
+
+def convert_number(type: Type, number: bool | int | float) -> Any:
+    """Cast a Python number of any size, giving the Python number that `type` then holds."""
+    type = type.scalar
+    if type.is_bool:
+        return number != 0
+    if isinstance(number, int):
+        if type.is_integer:
+            return type.wrap(number)
+        number = _to_double(number, to_odd=type is not types.f64)
+    if type is types.f64:
+        return float(number)
+    result = convert(type, np.array(number, np.float64))
+    return float(result) if type.is_float else int(result)
+
+
+def round_to_odd(rounded: NDArray[Any], error: NDArray[Any]) -> NDArray[Any]:
+    """Of the two floats around the exact `rounded + error`, the one whose last bit is set."""
+    rounded = np.asarray(rounded)
+    is_even = rounded.view(f"u{rounded.itemsize}") & 1 == 0
+    towards = np.where(error > 0, np.inf, -np.inf).astype(rounded.dtype)
+    return np.where(is_even & ((error > 0) | (error < 0)), np.nextafter(rounded, towards), rounded)
+
+
+def _to_double(number: int, to_odd: bool) -> float:
+    extra = number.bit_length() - sys.float_info.mant_dig
+    if to_odd and extra > 0:
+        number = (number >> extra | (number % (1 << extra) != 0)) << extra
+    try:
+        return float(number)
+    except OverflowError:
+        return math.inf if number > 0 else -math.inf
+
+
+def _saturate(type: Type, values: NDArray[Any]) -> NDArray[Any]:
+    wide = np.nan_to_num(values.astype(np.float64)).clip(type.minimum, None)
+    too_large = wide >= float(type.maximum + 1)
+    inside = np.where(too_large, 0, wide).astype(type.dtype)
+    return np.where(too_large, type.dtype.type(type.maximum), inside)
+
+
+def _single_rounded_to_odd(values: NDArray[Any]) -> NDArray[Any]:
+    if values.dtype == np.float32:
+        return values
+    wide = values.astype(np.float64)
+    if values.dtype.kind in "iu" and values.itemsize == 8:
+        low = values & 0xFFFF
+        wide = round_to_odd(wide, ((values - low).astype(np.float64) - wide) + low)
+    single = wide.astype(np.float32)
+    return round_to_odd(single, wide - single)
+
+
+def _to_small_float(type: Type, single: NDArray[Any]) -> NDArray[Any]:
+    if type is types.f8e8m0fnu:
+        magnitude = single.view(np.uint32) & 0x7FFFFFFF
+        exponent = np.minimum((magnitude + 0x7FFFFF) >> 23, 254)
+        exponent = np.where(magnitude <= 0x400000, 0, exponent)
+        return np.where(np.isnan(single), 255, exponent).astype(np.uint8).view(type.dtype)
+    if type.bits < 8:
+        single = np.where(np.isnan(single), np.float32(0), single)
+    largest = np.float32(ml_dtypes.finfo(type.dtype).max)
+    return np.asarray(single.clip(-largest, largest)).astype(type.dtype)

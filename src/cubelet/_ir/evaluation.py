@@ -1,0 +1,112 @@
+"""The exact meaning of the primitives that NumPy lacks, on NumPy arrays of the operands' types."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cubelet._ir import types
+from cubelet._ir.conversion import convert, round_to_odd
+from cubelet._ir.types import Type
+
+Lanes = NDArray[Any]
+
+
+def plain(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The evaluation of an operation that means just what a NumPy function does."""
+    return lambda _, *operands: function(*operands)
+
+
+def ordering_zeros(function: Callable[..., Any], least: bool) -> Callable[..., Any]:
+    """A float minimum or maximum that puts -0 below +0."""
+    return lambda _, a, b: np.where(a == b, np.where(np.signbit(a) == least, a, b), function(a, b))
+
+
+# NumPy's own `fmin` and `fmax` may let a signalling NaN through.
+def fmin(a: Lanes, b: Lanes) -> Any:
+    return np.where(np.isnan(a) | (b < a), b, a)
+
+
+def fmax(a: Lanes, b: Lanes) -> Any:
+    return np.where(np.isnan(a) | (b > a), b, a)
+
+
+def trunc_div(_: Type, a: Lanes, b: Lanes) -> Any:
+    return np.floor_divide(a - np.fmod(a, b), b)
+
+
+def _unbounded(values: Lanes) -> Lanes:
+    return np.atleast_1d(values).astype(object if values.itemsize == 8 else np.int64)
+
+
+def _narrowed(type: Type, values: Lanes, *operands: Lanes) -> Any:
+    return values.astype(type.dtype).reshape(np.broadcast(*operands).shape)
+
+
+def mul_hi(type: Type, a: Lanes, b: Lanes) -> Any:
+    return _narrowed(type, _unbounded(a) * _unbounded(b) >> type.bits, a, b)
+
+
+def saturating_add(type: Type, a: Lanes, b: Lanes) -> Any:
+    return _narrowed(type, (_unbounded(a) + _unbounded(b)).clip(type.minimum, type.maximum), a, b)
+
+
+def saturating_sub(type: Type, a: Lanes, b: Lanes) -> Any:
+    return _narrowed(type, (_unbounded(a) - _unbounded(b)).clip(type.minimum, type.maximum), a, b)
+
+
+def _count(type: Type, count: Lanes) -> Any:
+    # NumPy shifts everything out at a count of the width.
+    return np.where((count < 0) | (count >= type.bits), type.bits, count).astype(type.dtype)
+
+
+def shift_left(type: Type, value: Lanes, count: Lanes) -> Any:
+    return np.left_shift(value, _count(type, count))
+
+
+def shift_right(type: Type, value: Lanes, count: Lanes) -> Any:
+    return np.right_shift(value, _count(type, count))
+
+
+def count_ones(type: Type, value: Lanes) -> Any:
+    return np.bitwise_count(value.view(type.unsigned.dtype)).astype(type.dtype)
+
+
+def trailing_zeros(type: Type, value: Lanes) -> Any:
+    return count_ones(type, ~value & (value - 1))
+
+
+def leading_zeros(type: Type, value: Lanes) -> Any:
+    return trailing_zeros(type, reverse_bits(type, value))
+
+
+def reverse_bits(type: Type, value: Lanes) -> Any:
+    bits = np.unpackbits(np.ascontiguousarray(value).byteswap().view(np.uint8))
+    return np.packbits(bits, bitorder="little").view(type.dtype).reshape(value.shape)
+
+
+def fma(type: Type, a: Lanes, b: Lanes, c: Lanes) -> Any:
+    if type.scalar is types.f64:
+        return np.vectorize(_fma_double, [np.float64])(a, b, c)
+    # The product is exact in f64, and a sum rounded to odd can be rounded again without harm.
+    product, addend = a.astype(np.float64) * b.astype(np.float64), c.astype(np.float64)
+    total = product + addend
+    part = total - product
+    error = (product - (total - part)) + (addend - part)
+    return convert(type, round_to_odd(total, error))
+
+
+def _fma_double(a: float, b: float, c: float) -> float:
+    if not (np.isfinite(a) and np.isfinite(b)) or a == 0 or b == 0:
+        return a * b + c
+    if not np.isfinite(c):
+        return c
+    total = Fraction(a) * Fraction(b) + Fraction(c)
+    try:
+        return float(total)
+    except OverflowError:
+        return np.inf if total > 0 else -np.inf

@@ -1,0 +1,203 @@
+"""Values, operations, regions and kernels.
+
+A value is visible to the operations after it in its region, and inside those. There are no use
+lists: passes run forwards and substitute as they go (see `rewriting`).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import TYPE_CHECKING, Any
+
+from cubelet._errors import Location
+from cubelet._ir.types import Type
+from cubelet._target import Options
+
+if TYPE_CHECKING:
+    from cubelet._ir.opcode import Opcode
+
+
+class Flag:
+    """Bits of `Op.flags`. Plain ints, since `enum.IntFlag` is slow in the passes' inner loops."""
+
+    CONTRACT = 1
+    """The `fma` pass may fuse this operation."""
+    FAST = 2
+    """`fast_math` applies."""
+    INT = 4
+    """The user's arithmetic on `int`, where wrapping is a mistake."""
+    IMPLICIT = 8
+    """A cast that the user did not write, so it is no request to round to 16 bits."""
+    EXPRESSION = 16
+    """An `if` or `block` that is no run-time `if` statement, so its results do not round."""
+    LIKELY = 32
+    """An `if` whose second branch is rare."""
+
+
+class Value:
+    """A result of `source`, or a parameter if there is none. `name` is the user's, for reading."""
+
+    __slots__ = ("name", "source", "type")
+
+    def __init__(self, type: Type, source: Op | None = None, name: str = "") -> None:
+        self.type = type
+        self.source = source
+        self.name = name
+
+
+class Constant(Value):
+    """A Python number that `type` holds exactly. In a vector: every lane, or a tuple of lanes."""
+
+    __slots__ = ("value",)
+    __match_args__ = ("value",)
+
+    def __init__(self, value: Any, type: Type) -> None:
+        super().__init__(type)
+        self.value = value
+
+
+class Undefined(Value):
+    """Stands for a value on a path where nothing reads it."""
+
+    __slots__ = ()
+
+
+class Parameter(Value):
+    """A scalar that the launch passes, with what is known of an integer one."""
+
+    __slots__ = ("is_length", "multiple")
+
+    def __init__(self, type: Type, name: str, is_length: bool = False, multiple: int = 1) -> None:
+        super().__init__(type, None, name)
+        self.is_length = is_length  # so never negative
+        self.multiple = multiple
+
+
+class Space(Enum):
+    GLOBAL = "global"
+    SHARED = "shared"
+    LOCAL = "local"
+    TABLE = "table"
+
+
+@dataclass(eq=False, slots=True)
+class Buffer:
+    """Flat memory of one scalar type. Shapes, strides and views exist only in the front end."""
+
+    name: str
+    element: Type
+    space: Space
+    length: int = 0
+    """In elements; unknown for a global buffer, where offsets may also be negative."""
+    alignment: int = 16
+    step: int = 0
+    """The bytes that an offset counts: the element's size unless given."""
+    group: int | None = None
+    """Global buffers of one group may overlap. Nothing else does."""
+    data: bytes = b""
+    """The contents of a table."""
+
+    def __post_init__(self) -> None:
+        self.step = self.step or self.element.size
+
+    @property
+    def alias_key(self) -> object:
+        """Equal for buffers that may overlap."""
+        return self if self.group is None else self.group
+
+
+class Label:
+    """Names a `block`, so that an `exit` inside can leave it."""
+
+    __slots__ = ()
+
+
+class Op:
+    """One operation. The table in `ops` says what its operands and `detail` mean."""
+
+    __slots__ = ("code", "detail", "flags", "location", "operands", "regions", "results")
+    __match_args__ = ("code", "operands")
+
+    def __init__(
+        self,
+        code: Opcode,
+        operands: list[Value],
+        types: Sequence[Type] = (),
+        detail: Any = None,
+        flags: int = 0,
+        location: Location | None = None,
+        regions: Sequence[Region] = (),
+    ) -> None:
+        self.code = code
+        self.operands = operands
+        self.results = [Value(type, self) for type in types]
+        self.detail = detail
+        self.flags = flags
+        self.location = location
+        self.regions = regions
+
+    @property
+    def result(self) -> Value:
+        return self.results[0]
+
+    def add_result(self, type: Type) -> Value:
+        self.results.append(Value(type, self))
+        return self.results[-1]
+
+
+class Region:
+    """A sequence of operations that ends in a terminator."""
+
+    __slots__ = ("ops", "parameters")
+
+    def __init__(self, parameters: Sequence[Value] = ()) -> None:
+        self.parameters = list(parameters)
+        self.ops: list[Op] = []
+
+    @property
+    def terminator(self) -> Op:
+        return self.ops[-1]
+
+    def walk(self) -> Iterator[Op]:
+        """Every operation in program order, each before those nested in it."""
+        pending = self.ops[::-1]
+        while pending:
+            op = pending.pop()
+            yield op
+            for region in reversed(op.regions):
+                pending += region.ops[::-1]
+
+
+@dataclass(eq=False, slots=True)
+class Kernel:
+    """The program of one unit. Its body ends in a `yield_`, of results if it is a library function.
+
+    `parameters` are the slots that `_signature` lists, the extents first.
+    """
+
+    name: str
+    parameters: list[Parameter | Buffer]
+    int_type: Type
+    options: Options = field(default_factory=Options)
+    rank: int = 0
+    """The number of axes under `.over`."""
+    cube_dim: tuple[int, int, int] | None = None
+    """None under `.over`."""
+    body: Region = field(default_factory=Region)
+    location: Location | None = None
+    gang: int = 1
+    """How many units one run of the body carries; the `gang` pass sets it."""
+
+    def walk(self) -> Iterator[Op]:
+        return self.body.walk()
+
+    @property
+    def extents(self) -> list[Parameter]:
+        count = 3 if self.cube_dim else self.rank
+        return [each for each in self.parameters[:count] if isinstance(each, Parameter)]
+
+    def buffers(self) -> list[Buffer]:
+        """The buffers that the body uses, in order of first use."""
+        return list(dict.fromkeys(op.detail for op in self.walk() if isinstance(op.detail, Buffer)))

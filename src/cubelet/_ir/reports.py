@@ -1,0 +1,62 @@
+"""What `print` and `require` say. Text stays on the host: a device sends only numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from cubelet._errors import KernelError, Location
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    """The place of the next operand in a message, with its format specification."""
+
+    specification: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    parts: tuple[str | Field, ...]
+
+    def render(self, values: Sequence[Any]) -> str:
+        """The text, given a NumPy scalar for each field."""
+        remaining = iter(values)
+        return "".join(
+            part if isinstance(part, str) else _format(next(remaining), part.specification)
+            for part in self.parts
+        )
+
+
+def _format(value: Any, specification: str) -> str:
+    return format(value.item(), specification) if specification else str(value)
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    kind: str
+    message: Message
+    rank: int = 0
+    """For an index out of bounds: the fields are this many indices, then as many lengths."""
+
+    def error(
+        self,
+        values: Sequence[Any],
+        location: Location | None,
+        unit: tuple[int, ...],
+        cube: tuple[int, ...] | None,
+    ) -> KernelError:
+        who = f"unit {unit[0] if len(unit) == 1 else unit}"
+        if cube is not None:
+            who += f" of cube {cube}"
+        numbers = tuple(int(value) for value in values[: 2 * self.rank])
+        return KernelError(
+            f"{self.message.render(values)}, in {who}",
+            location,
+            kind=self.kind,
+            unit=unit,
+            cube=cube,
+            index=numbers[: self.rank] or None,
+            shape=numbers[self.rank :] or None,
+        )

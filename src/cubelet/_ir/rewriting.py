@@ -1,0 +1,86 @@
+"""The walk that most passes are: offer each operation to a rule, and substitute its answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from cubelet._ir.builder import Builder
+from cubelet._ir.nodes import Flag, Kernel, Op, Region, Value
+
+Replacement = Value | Sequence[Value] | None
+"""What stands for an operation's results (`()` if it has none), or None to keep it."""
+
+
+class Rewriter:
+    """Rebuilds each region in place. Subclass it to act on entering and leaving regions."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+        self.builder = Builder(kernel.body, kernel.int_type)
+        self.replaced: dict[Value, Value] = {}
+
+    def run(self) -> None:
+        self.region(self.kernel.body)
+
+    def rule(self, op: Op) -> Replacement:
+        """Sees `op` with its operands already replaced, before its regions are."""
+        return None
+
+    def region(self, region: Region) -> None:
+        old, region.ops = region.ops, []
+        with self.builder.inside(region):
+            self.visit(old)
+
+    def keep(self, op: Op) -> None:
+        for region in op.regions:
+            self.region(region)
+        self.builder.region.ops.append(op)
+
+    def visit(self, sequence: Sequence[Op]) -> None:
+        """Rewrite operations onto the end of the current region."""
+        replaced, builder = self.replaced, self.builder
+        for op in sequence:
+            if replaced:
+                op.operands = [replaced.get(operand, operand) for operand in op.operands]
+            builder.location, builder.flags = op.location, op.flags & Flag.FAST
+            answer = self.rule(op)
+            if answer is None:
+                self.keep(op)
+            elif isinstance(answer, Value):
+                replaced[op.result] = answer
+            else:
+                replaced.update(zip(op.results, answer, strict=True))
+
+    def inline(self, region: Region) -> list[Value]:
+        """Rewrite a region's operations into the current one, and give what it yields."""
+        self.visit(region.ops[:-1])
+        return [self.replaced.get(value, value) for value in region.terminator.operands]
+
+
+def rewrite(kernel: Kernel, rule: Callable[[Builder, Op], Replacement]) -> None:
+    """Apply `rule(builder, op)` to every operation. What the rule emits is not offered again."""
+
+    class ByRule(Rewriter):
+        def rule(self, op: Op) -> Replacement:
+            return rule(self.builder, op)
+
+    ByRule(kernel).run()
+
+
+def clone(region: Region, mapping: dict[Value, Value]) -> Region:
+    """A deep copy, with outer values replaced as in `mapping`, which gains the inner ones."""
+    copy = Region([Value(value.type, None, value.name) for value in region.parameters])
+    mapping.update(zip(region.parameters, copy.parameters, strict=True))
+    copy.ops = [clone_op(op, mapping) for op in region.ops]
+    return copy
+
+
+def clone_op(op: Op, mapping: dict[Value, Value]) -> Op:
+    operands = [mapping.get(operand, operand) for operand in op.operands]
+    regions = [clone(inner, mapping) for inner in op.regions]
+    result_types = [result.type for result in op.results]
+    copy = Op(op.code, operands, result_types, op.detail, op.flags, op.location, regions)
+    for old, new in zip(op.results, copy.results, strict=True):
+        new.name = old.name
+        mapping[old] = new
+    return copy
