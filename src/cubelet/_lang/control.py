@@ -1,0 +1,62 @@
+# mypy: disable-error-code="empty-body"
+"""Compile-time evaluation, barriers and ending a unit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NoReturn, TypeVar
+
+from cubelet._lang.host import kernel_only
+from cubelet._target import Target
+
+T = TypeVar("T")
+
+
+def unroll(items: Iterable[T], /) -> Iterable[T]:
+    """Make the `for` over `items` straight-line code, with one copy of its body for each."""
+    return items
+
+
+def comptime(value: T, /) -> T:
+    """Evaluate an expression of compile-time values with Python itself, while compiling."""
+    return value
+
+
+@kernel_only
+def target() -> Target:
+    """What the kernel is being compiled for, as a compile-time value."""
+
+
+@kernel_only
+def terminate() -> NoReturn:
+    """End this unit, from the kernel or from any helper."""
+
+
+@kernel_only
+def sync_cube() -> None:
+    """Wait for the cube's units that have not returned, and order memory among them."""
+
+
+@kernel_only
+def sync_plane() -> None:
+    """`sync_cube` for the units of one plane."""
+
+
+@kernel_only
+def sync_any(flag: Any) -> bool:
+    """A `sync_cube` that tells whether some unit's flag is true."""
+
+
+@kernel_only
+def sync_all(flag: Any) -> bool:
+    """A `sync_cube` that tells whether every unit's flag is true."""
+
+
+@kernel_only
+def sync_count(flag: Any) -> int:
+    """A `sync_cube` that counts the units whose flag is true."""
+
+
+@kernel_only
+def fence() -> None:
+    """Order this unit's memory accesses around its atomics, as all cubes see them."""

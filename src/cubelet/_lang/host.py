@@ -1,0 +1,34 @@
+"""What the language's names do outside a kernel."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeVar, cast
+
+from cubelet._errors import Error
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def public_name(function: Callable[..., Any]) -> str:
+    """How a kernel spells one of the language's functions, such as `cb.plane.sum`."""
+    module = function.__module__.rpartition(".")[2]
+    return f"cb.{module + '.' if module in ('plane', 'atomic') else ''}{function.__name__}"
+
+
+def refuse(name: str) -> NoReturn:
+    raise Error(
+        f"{name} only has a meaning inside a kernel. Use it in a function decorated with "
+        "@cb.kernel, or in a helper that one calls, and launch that kernel."
+    )
+
+
+def kernel_only(signature: Function) -> Function:
+    """Keep a signature and its documentation, and refuse to run it on the host."""
+
+    @functools.wraps(signature)
+    def on_host(*arguments: object, **keywords: object) -> NoReturn:
+        refuse(public_name(signature))
+
+    return cast(Function, on_host)
