@@ -1,0 +1,132 @@
+"""Integer arithmetic at every width, against Python's integers."""
+
+import itertools
+import operator
+
+import numpy as np
+import pytest
+
+from support.cases import check_expressions
+from support.values import INTEGERS, dtype_of, edge_values, limits, wrap
+
+COMPARISONS = {
+    "a < b": operator.lt,
+    "a <= b": operator.le,
+    "a > b": operator.gt,
+    "a >= b": operator.ge,
+    "a == b": operator.eq,
+    "a != b": operator.ne,
+}
+
+
+def pairs(left, right):
+    return list(itertools.product(edge_values(left), edge_values(right)))
+
+
+def wrapping(name, table):
+    return {text: lambda *xs, f=f: wrap(f(*xs), name) for text, f in table.items()}
+
+
+def as_in_python(*texts, names="a, b"):
+    return {text: eval(f"lambda {names}: {text}") for text in texts}
+
+
+def shifts(name):
+    bits = dtype_of(name).itemsize * 8
+    return wrapping(
+        name,
+        {
+            "a << b": lambda a, b: a << b if 0 <= b < bits else 0,
+            "a >> b": lambda a, b: a >> b if 0 <= b < bits else -(a < 0),
+        },
+    )
+
+
+def truncated(a, b):
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+@pytest.mark.parametrize("name", INTEGERS)
+def test_operators_wrap(device, operands, name):
+    table = as_in_python("a + b", "a - b", "a * b", "a & b", "a | b", "a ^ b", "~a", "-a", "+a")
+    table |= as_in_python("abs(a)", "min(a, b)", "max(a, b)", "a ** 3", "a ** 0", "not a")
+    table |= as_in_python("a and b", "a or b", "a if a > b else b - a", "a * b + a")
+    table |= {"cb.minimum(a, b)": min, "cb.maximum(a, b)": max}
+    table |= {"cb.select(a < b, b, a)": max, "cb.clamp(a, 2, 7)": lambda a, b: min(max(a, 2), 7)}
+    table = wrapping(name, table) | COMPARISONS | shifts(name)
+    check_expressions(device, operands, (name, name), pairs(name, name), table)
+
+
+@pytest.mark.parametrize("name", INTEGERS)
+def test_division_floors(device, operands, name):
+    table = as_in_python("a // b", "a % b", "divmod(a, b)[0]", "divmod(a, b)[1]")
+    table["cb.trunc_div(a, b)"] = truncated
+    low, _ = limits(name)
+    cases = [(low, -1 if low else 1)] + [(a, b) for a, b in pairs(name, name) if b]
+    check_expressions(device, operands, (name, name), cases, wrapping(name, table))
+
+
+def test_floor_division_of_mixed_signs(device, operands):
+    cases = [(-9, 4), (9, -4), (-9, -4), (9, 4), (-8, 4), (0, -4)]
+    check_expressions(device, operands, ("i32", "i32"), cases, as_in_python("a // b", "a % b"))
+
+
+@pytest.mark.parametrize("name", INTEGERS)
+def test_a_literal_takes_the_type_of_the_value(device, name):
+    low, high = limits(name)
+    texts = ["a + 1", "100 - a", "a * 3", f"a + {high}", "a & 0x55", "a | 1", "a * 0", "a - a"]
+    texts += ["a << 3", "a >> 3", "a << 300", "a >> 300", "a + ((1 << 70) >> 68)"]
+    divisors = [1, 2, 3, 7, 64, high, *([-1, -4, -7, low] if low else [])]
+    texts += [f"a {sign} {divisor}" for divisor in divisors for sign in ("//", "%")]
+    table = wrapping(name, as_in_python(*texts, names="a"))
+    table |= as_in_python("a > -1", f"a < {high + 1}", f"a == {low - 1}", "a < 2.5", names="a")
+    table |= as_in_python("a >= 1.5", "a == 2.0", "a != 2.5", "0 < a <= 7", names="a")
+    check_expressions(device, "varying", (name,), [(a,) for a in edge_values(name)], table)
+
+
+@pytest.mark.parametrize(("left", "right"), list(itertools.combinations(INTEGERS, 2)))
+def test_two_types_promote_as_in_numpy(device, left, right):
+    check_mixed_types(device, "varying", left, right)
+
+
+@pytest.mark.parametrize("operands", ["literal", "uniform"])
+@pytest.mark.parametrize(("left", "right"), [("i8", "u8"), ("u32", "i16"), ("i64", "u64")])
+def test_two_types_promote_when_folded_or_uniform(device, operands, left, right):
+    check_mixed_types(device, operands, left, right)
+
+
+def check_mixed_types(device, operands, left, right):
+    table = COMPARISONS | shifts(left)
+    common = np.result_type(dtype_of(left), dtype_of(right))
+    if common.kind != "f":
+        texts = ["a + b", "b - a", "a * b", "max(a, b)", "a // (b | 1)", "b % (a | 1)"]
+        # An i32 is also an `int`, whose bitwise operations with u32 have a rule of their own.
+        texts += [] if {left, right} == {"i32", "u32"} else ["a ^ b", "a & b"]
+        table |= wrapping(f"{common.kind}{common.itemsize * 8}", as_in_python(*texts))
+    check_expressions(device, operands, (left, right), pairs(left, right), table)
+
+
+@pytest.mark.parametrize("name", ["u32", "u64"])
+def test_bitwise_operations_of_an_int_stay_unsigned(device, operands, name):
+    table = {
+        "(a & int(b)) >> 1": lambda a, b: wrap(a & b, name) >> 1,
+        "(int(b) | a) >> 1": lambda a, b: wrap(a | b, name) >> 1,
+        "(a ^ int(b)) + a": lambda a, b: wrap((a ^ b) + a, name),
+    }
+    check_expressions(device, operands, (name, "i16"), pairs(name, "i16"), table)
+
+
+def test_bools(device, operands):
+    table = as_in_python("a + b", "a - b", "a * b", "-a", "a & b", "a | b", "a ^ b", "not a")
+    table |= as_in_python("a and b", "a or b", "(a + b) * 200", "sum((a, b, a))", "a << 9")
+    table |= as_in_python("min(a, b)", "max(a, b)", "abs(a)", "int(a)", "a == 1", "7 if a else b")
+    check_expressions(
+        device, operands, ("bool", "bool"), pairs("bool", "bool"), table | COMPARISONS
+    )
+
+
+@pytest.mark.parametrize("name", ["bool", *INTEGERS])
+def test_casts_between_integers_wrap(device, operands, name):
+    table = {f"cb.{to}(a)": lambda a, to=to: wrap(a, to) for to in INTEGERS}
+    table |= {"bool(a)": bool, "np.int16(a)": lambda a: wrap(a, "i16")}
+    check_expressions(device, operands, (name,), [(a,) for a in edge_values(name)], table)
