@@ -25,6 +25,11 @@ def constant(number: bool | int | float, type: Type) -> Constant:
     return Constant(convert_number(type, number), type)
 
 
+def zero(type: Type) -> Constant:
+    """The value whose bits are all clear, which a guarded load gives when it reads nothing."""
+    return constant(0, type)
+
+
 def literal(number: bool | int | float) -> Constant:
     """An exact number that the `constants` pass will type."""
     return Constant(number, types.literal)

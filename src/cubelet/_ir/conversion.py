@@ -47,6 +47,10 @@ def convert_number(type: Type, number: bool | int | float) -> Any:
     return float(result) if type.is_float else int(result)
 
 
+def largest_finite(type: Type) -> float:
+    return float(ml_dtypes.finfo(type.dtype).max)  # type: ignore[no-untyped-call,unused-ignore]
+
+
 def round_to_odd(rounded: NDArray[Any], error: NDArray[Any]) -> NDArray[Any]:
     """Of the two floats around the exact `rounded + error`, the one whose last bit is set."""
     rounded = np.asarray(rounded)
@@ -91,5 +95,5 @@ def _to_small_float(type: Type, single: NDArray[Any]) -> NDArray[Any]:
         return np.where(np.isnan(single), 255, exponent).astype(np.uint8).view(type.dtype)
     if type.bits < 8:
         single = np.where(np.isnan(single), np.float32(0), single)
-    largest = np.float32(ml_dtypes.finfo(type.dtype).max)
+    largest = np.float32(largest_finite(type))
     return np.asarray(single.clip(-largest, largest)).astype(type.dtype)

@@ -1,0 +1,81 @@
+"""Atomic operations: LLVM's own where it has one that means the same, or else compare-exchange."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from cubelet._codegen.llvm.writer import Term, Writer
+from cubelet._ir import ops
+from cubelet._ir.opcode import Opcode
+from cubelet._ir.types import Type
+
+Combine = Callable[[Opcode, Term, Term], Term]
+
+_BITWISE = {ops.atomic_and: ops.and_, ops.atomic_or: ops.or_, ops.atomic_xor: ops.xor}
+_ARITHMETIC = {ops.atomic_add: ops.add, ops.atomic_sub: ops.sub, **_BITWISE}
+_ON_INTEGERS = {**_ARITHMETIC, ops.atomic_min: ops.min_, ops.atomic_max: ops.max_}
+_ON_FLOATS = {**_ARITHMETIC, ops.atomic_min: ops.minimum, ops.atomic_max: ops.maximum}
+
+
+def atomic(
+    w: Writer,
+    code: Opcode,
+    type: Type,
+    address: str,
+    values: Sequence[Term],
+    scope: str,
+    combine: Combine,
+) -> Term:
+    """The old value. `scope` is a `syncscope`, or empty for the whole system."""
+    word, ordering = type.unsigned, f"{scope} monotonic"
+    bits = [w.convert("bitcast", value, word) for value in values]
+
+    def read() -> Term:
+        return w.value(
+            word, f"load atomic {w.spell(word)}, {address} {ordering}, align {type.size}"
+        )
+
+    def exchange_if(expected: Term, desired: Term) -> Term:
+        pair = w.raw(f"cmpxchg {address}, {expected}, {desired} {ordering} monotonic")
+        return w.value(word, f"extractvalue {{{expected.spelling}, i1}} {pair}, 0")
+
+    if code is ops.atomic_store:
+        w.do(f"store atomic {bits[0]}, {address} {ordering}, align {type.size}")
+        old = bits[0]
+    elif code is ops.atomic_load:
+        old = read()
+    elif code is ops.atomic_compare_exchange:
+        old = exchange_if(*bits)
+    elif code is ops.atomic_exchange or type.is_integer:
+        name = "xchg" if code is ops.atomic_exchange else _ON_INTEGERS[code].name
+        name = f"u{name}" if name in ("min", "max") and not type.is_signed else name
+        old = w.value(word, f"atomicrmw {name} {address}, {bits[0]} {ordering}")
+    else:
+        seen: list[Term] = []
+
+        def attempt(expected: Term) -> tuple[str, Sequence[Term]]:
+            new = combine(_ON_FLOATS[code], w.convert("bitcast", expected, type), values[0])
+            seen.append(exchange_if(expected, w.convert("bitcast", new, word)))
+            return w.compare("icmp ne", seen[0], expected), seen
+
+        w.loop([read()], attempt)
+        old = seen[0]
+    return w.convert("bitcast", old, type)
+
+
+def unshared(
+    w: Writer, code: Opcode, type: Type, address: str, values: Sequence[Term], combine: Combine
+) -> Term:
+    """The same operations on memory that only one thread touches."""
+    old = w.value(type, f"load {w.spell(type)}, {address}")
+    if code is ops.atomic_load:
+        return old
+    if code is ops.atomic_compare_exchange:
+        found, expected = (w.convert("bitcast", each, type.unsigned) for each in (old, values[0]))
+        new = w.select(w.compare("icmp eq", found, expected), values[1], old)
+    elif code in (ops.atomic_exchange, ops.atomic_store):
+        new = values[0]
+    else:
+        new = combine((_ON_FLOATS if type.is_float else _ON_INTEGERS)[code], old, values[0])
+    w.do(f"store {new}, {address}")
+    return old

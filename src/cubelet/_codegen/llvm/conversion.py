@@ -1,0 +1,41 @@
+"""Casts between bool, the integers, f32 and f64."""
+
+from __future__ import annotations
+
+from cubelet._codegen.llvm.writer import Term, Writer
+from cubelet._ir import types
+from cubelet._ir.types import Type
+
+
+def cast(w: Writer, value: Term, type: Type) -> Term:
+    source, type = value.type, value.type.of(type)
+    if source is type:
+        return value
+    if type.is_bool:
+        return w.flag(type, w.compare("fcmp une" if source.is_float else "icmp ne", value, 0))
+    if source.is_bool:
+        return w.select(w.test(value), w.constant(type, 1), w.zero(type))
+    if source.is_integer:
+        if type.is_integer:
+            return w.resize(value, type)
+        return w.convert("sitofp" if source.is_signed else "uitofp", value, type)
+    if type.is_float:
+        return w.convert("fpext" if type.bits > source.bits else "fptrunc", value, type)
+    return _saturate(w, value, type)
+
+
+def _saturate(w: Writer, value: Term, type: Type) -> Term:
+    """LLVM has an intrinsic for this, but takes its vectors apart lane by lane."""
+    lowest = w.constant(value.type, float(type.minimum))
+    clamped = w.select(w.compare("fcmp ogt", value, lowest), value, lowest)
+    if type.bits < 32:
+        highest = w.constant(value.type, float(type.maximum))
+        clamped = w.select(w.compare("fcmp olt", clamped, highest), clamped, highest)
+        result = w.resize(w.convert("fptosi", clamped, types.i32), type)
+    else:
+        too_large = w.compare("fcmp oge", value, float(type.maximum + 1))
+        result = w.convert("fptosi" if type.is_signed else "fptoui", clamped, type)
+        result = w.select(too_large, w.constant(type, type.maximum), result)
+    if type.is_signed:
+        return w.select(w.compare("fcmp ord", value, value), result, w.zero(type))
+    return result

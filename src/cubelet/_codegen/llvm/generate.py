@@ -1,0 +1,41 @@
+"""From lowered IR to a program, for each of LLVM's two targets."""
+
+from __future__ import annotations
+
+from cubelet._codegen.llvm import toolchain
+from cubelet._codegen.llvm.cpu import CpuEmitter
+from cubelet._codegen.llvm.nvptx import NvptxEmitter
+from cubelet._codegen.llvm.toolchain import Processor
+from cubelet._codegen.program import Program
+from cubelet._ir.nodes import Kernel
+
+
+def generate_for_cpu(
+    kernel: Kernel, processor: Processor, task_cost: int | None, *, readable: bool
+) -> Program:
+    """If `readable`, the code is assembly, which cannot be loaded."""
+    emitter = CpuEmitter(kernel, processor)
+    return Program(
+        kernel.name,
+        emitter.entry,
+        toolchain.assemble(emitter.emit(), processor, readable=readable),
+        kernel.cube_dim,
+        kernel.gang,
+        tuple(emitter.sites),
+        scratch_bytes=emitter.scratch_bytes,
+        task_cost=task_cost,
+    )
+
+
+def generate_for_cuda(kernel: Kernel, compute_capability: int, threads: int) -> Program:
+    emitter = NvptxEmitter(kernel, threads)
+    return Program(
+        kernel.name,
+        emitter.entry,
+        toolchain.assemble(emitter.emit(), toolchain.nvidia(compute_capability), readable=True),
+        kernel.cube_dim,
+        kernel.gang,
+        tuple(emitter.sites),
+        threads=threads,
+        shared_bytes=emitter.shared_bytes,
+    )

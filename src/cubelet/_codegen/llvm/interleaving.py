@@ -1,0 +1,118 @@
+"""Barriers on the CPU: the gangs of a cube are coroutines that one thread resumes in turn.
+
+Each gang has a frame that holds where it paused, and the values that it needs afterwards.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from cubelet._codegen.llvm.emitter import aligned
+from cubelet._codegen.llvm.writer import Term, Writer
+from cubelet._ir import machine, ops, types
+from cubelet._ir.nodes import Op, Region, Value
+
+_PAUSES = frozenset({ops.sync_cube, machine.pause})
+_ENDED = -1
+
+
+class Interleaving:
+    def __init__(self, writer: Writer, op: Op) -> None:
+        self.writer = writer
+        self.count: int = op.detail
+        self.reloads = _uses_after_a_pause(op.regions[0])
+        self.offsets: dict[Value, int] = {}
+        size = 4
+        for _, value in self.reloads:
+            if value not in self.offsets:
+                lanes = 1 << (value.type.lanes - 1).bit_length()
+                length = lanes * (4 if value.type.is_bool else value.type.size)
+                self.offsets[value] = aligned(size, min(length, 64))
+                size = self.offsets[value] + length
+        self.frame_bytes = aligned(size, 64)
+        self.resumptions: list[str] = []
+
+    def run(self, frames: str, body: Callable[[Term], object]) -> None:
+        """Write the scheduler around `body(number of the gang)`."""
+        w = self.writer
+        self.votes, self.tally, self.paused = (f"ptr {w.allocate('i32')}" for _ in range(3))
+        for number in range(self.count):
+            state = w.raw(f"getelementptr i8, {frames}, i64 {number * self.frame_bytes}")
+            w.do(f"store i32 0, ptr {state}")
+        w.do(f"store i32 0, {self.votes}")
+
+        def turn(number: Term) -> tuple[str, list[Term]]:
+            self.number, self.next_turn, start = number, w.fresh("next"), w.fresh("start")
+            frame = w.raw(f"getelementptr [{self.frame_bytes} x i8], {frames}, {number}")
+            self.frame = f"ptr {frame}"
+            state, place = w.raw(f"load i32, {self.frame}"), len(w.lines)
+            w.do("")
+            w.start(start)
+            body(number)
+            self._leave(_ENDED)
+            cases = (f"i32 {k}, label %{to}" for k, to in enumerate([start, *self.resumptions]))
+            w.lines[place] = f"switch i32 {state}, label %{self.next_turn} [{' '.join(cases)}]"
+            w.start(self.next_turn)
+            following = w.binary("add", number, 1)
+            return w.compare("icmp ult", following, self.count), [following]
+
+        def one_round() -> tuple[str, list[Term]]:
+            w.do(f"store {w.value(types.i32, f'load i32, {self.votes}')}, {self.tally}")
+            w.do(f"store i32 0, {self.votes}")
+            w.do(f"store i32 0, {self.paused}")
+            w.loop([w.constant(types.i64, 0)], turn)
+            return w.compare("icmp ne", w.value(types.i32, f"load i32, {self.paused}"), 0), []
+
+        w.loop([], one_round)
+
+    def pause(self, votes: Term | None) -> Term:
+        w = self.writer
+        if votes is not None:
+            total = w.binary("add", w.value(types.i32, f"load i32, {self.votes}"), votes)
+            w.do(f"store {total}, {self.votes}")
+        w.do(f"store i32 1, {self.paused}")
+        self.resumptions.append(w.fresh("resume"))
+        self._leave(len(self.resumptions))
+        w.start(self.resumptions[-1])
+        return w.value(types.i32, f"load i32, {self.tally}")
+
+    def save(self, value: Value, term: Term) -> None:
+        if value in self.offsets:
+            self.writer.do(f"store {term}, {self._slot(value)}")
+
+    def reload(self, value: Value) -> Term:
+        w = self.writer
+        return w.value(value.type, f"load {w.spell(value.type)}, {self._slot(value)}")
+
+    def _leave(self, state: int) -> None:
+        self.writer.do(f"store i32 {state}, {self.frame}")
+        self.writer.jump(self.next_turn)
+
+    def _slot(self, value: Value) -> str:
+        offset = self.offsets[value]
+        pointer = self.writer.raw(f"getelementptr i8, {self.frame}, i64 {offset}")
+        return f"ptr {pointer}, align {min(offset & -offset, 64)}"
+
+
+def _uses_after_a_pause(body: Region) -> dict[tuple[Op, Value], None]:
+    """Each `(user, value)` that a pause may separate from the value's definition, in order."""
+    defined_in: dict[Value, int] = {}
+    found: dict[tuple[Op, Value], None] = {}
+    stretch = 0
+
+    def visit(region: Region) -> None:
+        nonlocal stretch
+        for op in region.ops:
+            for operand in op.operands:
+                if defined_in.get(operand, stretch) != stretch:
+                    found[op, operand] = None
+            # A loop's pause may have come in the iteration before.
+            repeated = op.regions[0].walk() if op.code is ops.loop else ()
+            stretch += op.code in _PAUSES or any(inner.code in _PAUSES for inner in repeated)
+            for inner in op.regions:
+                defined_in.update(dict.fromkeys(inner.parameters, stretch))
+                visit(inner)
+            defined_in.update(dict.fromkeys(op.results, stretch))
+
+    visit(body)
+    return found

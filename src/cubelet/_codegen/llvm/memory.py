@@ -1,0 +1,167 @@
+"""Loads and stores, plain, guarded, masked and scattered."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from cubelet._codegen.llvm import vectors
+from cubelet._codegen.llvm.conversion import cast
+from cubelet._codegen.llvm.writer import LIKELY, Term, Writer, mangle
+from cubelet._ir import types
+from cubelet._ir.nodes import Buffer
+from cubelet._ir.types import Type
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A buffer in LLVM, for one access."""
+
+    buffer: Buffer
+    pointer_type: str
+    base: str
+    alignment: int
+    has_masked_access: bool
+    """Whether to leave masks to LLVM, which otherwise makes a branch for each lane."""
+
+    def address(self, w: Writer, offset: Term) -> str:
+        wide = w.resize(offset, types.i64)
+        step = f"[{self.buffer.step} x i8]"
+        pointer = w.raw(f"getelementptr {step}, {self.pointer_type} {self.base}, {wide}")
+        return f"{self.pointer_type} {pointer}"
+
+
+def _stored(type: Type) -> Type:
+    return type.of(types.u8) if type.is_bool else type
+
+
+def _is_true(guard: Term) -> bool:
+    return guard.name == "-1" or (guard.name.startswith("splat") and "-1" in guard.name)
+
+
+def load(w: Writer, place: Place, type: Type, offset: Term, guard: Term) -> Term:
+    stored, address = _stored(type), place.address(w, offset)
+
+    def read() -> list[Term]:
+        return [w.value(stored, f"load {w.spell(stored)}, {address}, align {place.alignment}")]
+
+    if _is_true(guard):
+        (value,) = read()
+    elif not guard.type.is_vector:
+        (value,) = w.branch(str(guard), read, lambda: [w.zero(stored)], LIKELY)
+    elif place.has_masked_access:
+        function = _masked("load", w.spell(stored), place)
+        arguments = address, f"i32 {place.alignment}", w.test(guard), w.zero(stored)
+        value = w.value(stored, w.call(w.spell(stored), function, *arguments))
+    else:
+        slot = _spill(w, w.zero(stored))
+        _copy_lanes(w, guard, stored.scalar, _lanes(w, address, stored), _lanes(w, slot, stored))
+        value = w.value(stored, f"load {w.spell(stored)}, {slot}")
+    return cast(w, value, type)
+
+
+def store(w: Writer, place: Place, offset: Term, guard: Term, value: Term) -> None:
+    value, address = cast(w, value, _stored(value.type)), place.address(w, offset)
+
+    def write() -> None:
+        w.do(f"store {value}, {address}, align {place.alignment}")
+
+    if _is_true(guard):
+        write()
+    elif not guard.type.is_vector:
+        w.branch(str(guard), write, weights=LIKELY)
+    elif place.has_masked_access:
+        function = _masked("store", value.spelling, place)
+        w.do(w.call("void", function, value, address, f"i32 {place.alignment}", w.test(guard)))
+    else:
+        type = value.type
+        source = _lanes(w, _spill(w, value), type)
+        _copy_lanes(w, guard, type.scalar, source, _lanes(w, address, type))
+
+
+def gather(w: Writer, place: Place, type: Type, offsets: Term, guards: Term) -> Term:
+    count, stored = offsets.type.lanes, _stored(type)
+    piece = _piece(stored, count)
+    if not _is_true(guards):
+        if piece.is_vector or place.pointer_type != "ptr":
+            return cast(w, _gather_some(w, place, stored, offsets, guards), type)
+        # The first element is always there to read, and costs less than a branch.
+        offsets = w.select(w.test(guards), offsets, w.zero(offsets.type))
+    always = w.constant(types.boolean, True)
+    parts = [load(w, place, piece, vectors.extract(w, offsets, k), always) for k in range(count)]
+    value = (
+        vectors.concatenate(w, parts) if piece.is_vector else vectors.construct(w, stored, parts)
+    )
+    if not _is_true(guards):
+        value = w.select(w.test(guards), value, w.zero(stored))
+    return cast(w, value, type)
+
+
+def _gather_some(w: Writer, place: Place, type: Type, offsets: Term, guards: Term) -> Term:
+    piece, slot = _piece(type, offsets.type.lanes), _spill(w, w.zero(type))
+    _copy_lanes(w, guards, piece, _scattered(w, place, offsets), _lanes(w, slot, type, piece.lanes))
+    return w.value(type, f"load {w.spell(type)}, {slot}")
+
+
+def scatter(w: Writer, place: Place, offsets: Term, guards: Term, value: Term) -> None:
+    value, count = cast(w, value, _stored(value.type)), offsets.type.lanes
+    piece = _piece(value.type, count)
+    if not _is_true(guards):
+        source = _lanes(w, _spill(w, value), value.type, piece.lanes)
+        _copy_lanes(w, guards, piece, source, _scattered(w, place, offsets))
+        return
+    for k in range(count):
+        lanes = range(k * piece.lanes, (k + 1) * piece.lanes)
+        part = (
+            vectors.pick(w, value, None, lanes) if piece.is_vector else vectors.extract(w, value, k)
+        )
+        store(w, place, vectors.extract(w, offsets, k), w.constant(types.boolean, True), part)
+
+
+def _piece(type: Type, count: int) -> Type:
+    return type.scalar if type.lanes == count else type.vector(type.lanes // count)
+
+
+def _masked(action: str, spelling: str, place: Place) -> str:
+    space = "".join(filter(str.isdigit, place.pointer_type)) or "0"
+    return f"llvm.masked.{action}.{mangle(spelling)}.p{space}"
+
+
+def _spill(w: Writer, vector: Term) -> str:
+    slot = f"ptr {w.allocate(vector.spelling)}"
+    w.do(f"store {vector}, {slot}")
+    return slot
+
+
+Addresses = Callable[[Term], str]
+"""From a lane's number to its address."""
+
+
+def _lanes(w: Writer, start: str, type: Type, count: int = 1) -> Addresses:
+    pointer_type = start.rsplit(" ", 1)[0]
+    step = f"[{type.size * count} x i8]"
+    return lambda lane: f"{pointer_type} {w.raw(f'getelementptr {step}, {start}, {lane}')}"
+
+
+def _scattered(w: Writer, place: Place, offsets: Term) -> Addresses:
+    spilled, type = _lanes(w, _spill(w, offsets), offsets.type), offsets.type.scalar
+    return lambda lane: place.address(w, w.value(type, f"load {w.spell(type)}, {spilled(lane)}"))
+
+
+def _copy_lanes(w: Writer, mask: Term, type: Type, source: Addresses, target: Addresses) -> None:
+    """A loop over the mask's set bits, which is short to compile however wide the vector is."""
+
+    def copy_word(first: int) -> None:
+        def iteration(left: Term) -> tuple[str, Sequence[Term]]:
+            lane = w.binary("add", w.intrinsic("cttz", left, "i1 true"), first)
+            value = w.value(type, f"load {w.spell(type)}, {source(lane)}, align 1")
+            w.do(f"store {value}, {target(lane)}, align 1")
+            left = w.binary("and", left, w.binary("sub", left, 1))
+            return w.compare("icmp ne", left, 0), [left]
+
+        lanes = range(first, min(first + 64, mask.type.lanes))
+        bits = vectors.mask_bits(w, vectors.pick(w, mask, None, lanes))
+        w.branch(w.compare("icmp ne", bits, 0), lambda: w.loop([bits], iteration))
+
+    for first in range(0, mask.type.lanes, 64):
+        copy_word(first)

@@ -1,0 +1,148 @@
+"""NVIDIA's part of the emitter: parameters, address spaces, barriers and warp instructions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from cubelet._codegen.llvm import atomics
+from cubelet._codegen.llvm.emitter import Emitter, aligned, symbol
+from cubelet._codegen.llvm.writer import Term, Writer
+from cubelet._ir import machine, ops, types
+from cubelet._ir.nodes import Buffer, Kernel, Op, Region, Space, Value
+from cubelet._ir.types import Type
+from cubelet._passes.analysis.effects import BARRIER_CODES, effects
+from cubelet._passes.analysis.fixed_point import deciding_condition
+from cubelet._passes.analysis.uniformity import Uniformity
+
+_GLOBAL, _SHARED = "ptr addrspace(1)", "ptr addrspace(3)"
+
+
+class NvptxEmitter(Emitter):
+    tag = "i64 %tag"
+
+    def __init__(self, kernel: Kernel, threads: int) -> None:
+        super().__init__(kernel, Writer())
+        self.threads = threads
+        self.entry = symbol(kernel.name)
+        self.shared_bytes = 0
+        self.pointers: dict[Buffer, tuple[str, str]] = {}
+        self.effects = effects(kernel)[kernel]
+        has_barriers = self.effects.codes & BARRIER_CODES
+        self.in_step = _barriers_in_step(kernel) if has_barriers else set()
+        w = self.writer
+        self.handlers |= {
+            ops.unit_position: lambda op: self.register(op, "tid.x", threads),
+            ops.cube_position: lambda op: self.register(op, f"ctaid.{'xyz'[op.detail]}", 2**31 - 1),
+            ops.sync_cube: lambda op: self.ptx(f"barrier.sync{self.alignment(op)} 0;"),
+            ops.sync_count: self.sync_count,
+            ops.fence: lambda _: self.ptx("fence.acq_rel.gpu;"),
+            ops.retire: lambda _: self.ptx("exit;"),
+            machine.warp_sync: lambda _, mask: self.ptx("bar.warp.sync $0;", mask),
+            machine.warp_ballot: lambda _, *given: w.value(
+                types.u32, w.call("i32", "llvm.nvvm.vote.ballot.sync", *given)
+            ),
+            machine.warp_shuffle: lambda op, *given: w.value(
+                types.u32, w.call("i32", f"llvm.nvvm.shfl.sync.{op.detail}.i32", *given, "i32 31")
+            ),
+            machine.warp_reduce: self.warp_reduce,
+        }
+
+    def emit(self) -> str:
+        w, parameters = self.writer, []
+        for slot, parameter in enumerate(self.kernel.parameters):
+            name = f"%slot{slot}"
+            if isinstance(parameter, Value):
+                stored = w.term(types.u8 if parameter.type.is_bool else parameter.type, name)
+                self.terms[parameter] = self.cast(stored, parameter.type)
+                parameters.append(str(stored))
+            else:
+                # Memory that nothing writes may go through the read-only cache.
+                is_constant = parameter.alias_key not in self.effects.written
+                parameters.append(f"{_GLOBAL} {'noalias readonly ' * is_constant}{name}")
+                self.pointers[parameter] = _GLOBAL, name
+        for number, buffer in enumerate(self.kernel.buffers()):
+            if buffer.space is not Space.GLOBAL:
+                self.pointers[buffer] = self.allocate(buffer, number)
+        self.region(self.kernel.body)
+        w.do("ret void")
+        header = f"@{self.entry}({', '.join([*parameters, 'ptr %reports', self.tag])})"
+        attributes = f'convergent nounwind "nvvm.maxntid"="{self.threads}"'
+        return self.module(w.function(f"define ptx_kernel void {header} {attributes}"))
+
+    def allocate(self, buffer: Buffer, number: int) -> tuple[str, str]:
+        size = aligned(buffer.length * buffer.element.size, 16)
+        if buffer.space is Space.LOCAL:
+            return "ptr", self.writer.allocate(f"[{size} x i8]")
+        if buffer.space is Space.TABLE:
+            self.table(buffer, f"@table{number}", "addrspace(1)")
+            return _GLOBAL, f"@table{number}"
+        self.definitions["@shared"] = "@shared = external addrspace(3) global [0 x i8], align 16"
+        start, self.shared_bytes = self.shared_bytes, self.shared_bytes + size
+        return _SHARED, self.writer.raw(f"getelementptr i8, {_SHARED} @shared, i64 {start}")
+
+    def base(self, buffer: Buffer) -> tuple[str, str]:
+        return self.pointers[buffer]
+
+    def has_masked_access(self, element: Type) -> bool:
+        return True
+
+    def ptx(self, text: str, *operands: Term | str, result: Type | None = None) -> Term | None:
+        """An instruction that orders memory and that LLVM must neither move nor duplicate."""
+        w = self.writer
+        constraints = [f"={_constraint(w.spell(result))}"] if result else []
+        constraints += [_constraint(str(operand).rsplit(" ", 1)[0]) for operand in operands]
+        call = (
+            f'call {w.spell(result) if result else "void"} asm sideeffect "{text}", '
+            f'"{",".join([*constraints, "~{memory}"])}"({", ".join(map(str, operands))}) convergent'
+        )
+        if result:
+            return w.value(result, call)
+        w.do(call)
+        return None
+
+    def register(self, op: Op, name: str, end: int) -> Term:
+        w = self.writer
+        call = w.call("i32", f"llvm.nvvm.read.ptx.sreg.{name}", flags=f"range(i32 0, {end}) ")
+        return w.resize(w.value(types.u32, call), op.result.type)
+
+    def alignment(self, barrier: Op) -> str:
+        return ".aligned" if barrier in self.in_step else ""
+
+    def sync_count(self, op: Op, flag: Term) -> Term | None:
+        return self.ptx(
+            f"barrier.red.popc{self.alignment(op)}.u32 $0, 0, $1;", flag, result=types.i32
+        )
+
+    def warp_reduce(self, op: Op, mask: Term, value: Term) -> Term:
+        name = op.detail.name if value.type.is_signed or op.detail is ops.add else f"u{op.detail}"
+        call = self.writer.call("i32", f"llvm.nvvm.redux.sync.{name}", value, mask)
+        return self.writer.value(value.type, call)
+
+    def atomic(self, op: Op, address: str, values: Sequence[Term]) -> Term:
+        w, type, is_shared = self.writer, op.detail.element, op.detail.space is Space.SHARED
+        scope = 'syncscope("block")' if is_shared else 'syncscope("device")'
+        if op.code in (ops.atomic_add, ops.atomic_sub) and type in (types.f32, types.f64):
+            amount = values[0] if op.code is ops.atomic_add else self.compute(ops.neg, values[0])
+            return w.value(type, f"atomicrmw fadd {address}, {amount} {scope} monotonic")
+        return atomics.atomic(w, op.code, type, address, values, scope, self.compute)
+
+
+def _constraint(spelling: str) -> str:
+    letters = {"i1": "b", "i16": "h", "i32": "r", "i64": "l", "float": "f", "double": "d"}
+    return letters.get(spelling, "l")
+
+
+def _barriers_in_step(kernel: Kernel) -> set[Op]:
+    """The barriers that whole warps surely reach together, where the cheaper form is allowed."""
+    uniformity, found = Uniformity(kernel, across_planes=True), set()
+
+    def visit(region: Region) -> None:
+        for op in region.ops:
+            if op.code in BARRIER_CODES:
+                found.add(op)
+            elif op.regions and uniformity.is_uniform(deciding_condition(op)):
+                for inner in op.regions:
+                    visit(inner)
+
+    visit(kernel.body)
+    return found

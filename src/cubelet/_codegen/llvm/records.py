@@ -1,0 +1,61 @@
+"""The functions that hand a fault or a printed line to the host, as `program` lays them out."""
+
+from __future__ import annotations
+
+from cubelet._codegen.llvm.writer import Term, Writer
+from cubelet._codegen.program import Word
+from cubelet._ir import types
+
+
+def as_word(w: Writer, value: Term) -> Term:
+    """A scalar's bits in the low end of a u64."""
+    if not value.type.is_bool:
+        value = w.convert("bitcast", value, value.type.unsigned)
+    return w.convert("zext", value, types.u64)
+
+
+def recorder(name: str, count: int, is_fault: bool, convention: str) -> str:
+    """A function of `reports` and a record's `count` words. It is shared, to keep checks small."""
+    w = Writer()
+    words = [w.term(types.u64, f"%word{number}") for number in range(count)]
+
+    def at(pointer: str, index: object) -> str:
+        return f"ptr {w.raw(f'getelementptr i64, {pointer}, i64 {index}')}"
+
+    def read(word: Word, spelling: str) -> str:
+        pointer = at("ptr %reports", word.value)
+        return f"{spelling} {w.raw(f'load {spelling}, {pointer}')}"
+
+    def add_length(word: Word) -> Term:
+        pointer = at("ptr %reports", word.value)
+        return w.value(types.u64, f"atomicrmw add {pointer}, i64 {count} monotonic")
+
+    def copy(start: str) -> None:
+        for number, word in enumerate(words):
+            w.do(f"store volatile {word}, {at(start, number)}")
+
+    def record_fault() -> None:
+        ready = read(Word.FAULT_ADDRESS, "ptr")
+        copy(at(ready, 1))
+        w.do("fence seq_cst")
+        w.do(f"store volatile i64 1, {ready}")
+
+    def claim() -> None:
+        pair = w.raw(f"cmpxchg {claimed}, i64 0, i64 1 monotonic monotonic")
+        w.branch(f"i1 {w.raw(f'extractvalue {{i64, i1}} {pair}, 1')}", record_fault)
+
+    def drop() -> None:
+        add_length(Word.LOG_DROPPED)
+
+    if is_fault:
+        claimed = at("ptr %reports", Word.CLAIMED.value)
+        state = w.value(types.u64, f"load atomic i64, {claimed} monotonic, align 8")
+        w.branch(w.compare("icmp eq", state, 0), claim)
+    else:
+        start = add_length(Word.LOG_USED)
+        end = w.binary("add", start, count)
+        fits = w.raw(f"icmp uge {read(Word.LOG_CAPACITY, 'i64')}, {end.name}")
+        w.branch(f"i1 {fits}", lambda: copy(at(read(Word.LOG_ADDRESS, "ptr"), start.name)), drop)
+    w.do("ret void")
+    parameters = ", ".join(["ptr %reports", *map(str, words)])
+    return w.function(f"define internal {convention} void @{name}({parameters}) noinline nounwind")

@@ -1,0 +1,103 @@
+"""Each target's list of passes, from the front end's IR to a program."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from cubelet._codegen.llvm import toolchain
+from cubelet._codegen.llvm.generate import generate_for_cpu, generate_for_cuda
+from cubelet._codegen.program import Program
+from cubelet._ir.nodes import Kernel
+from cubelet._ir.printer import format_kernel
+from cubelet._ir.verifier import verify
+from cubelet._passes.analysis.cost import straight_cost
+from cubelet._passes.constants import type_constants
+from cubelet._passes.dead_code import remove_dead_code
+from cubelet._passes.drop_hints import drop_counter_bounds, drop_retirement
+from cubelet._passes.gang import form_gangs
+from cubelet._passes.gang.width import width_for_cpu
+from cubelet._passes.hoist import hoist
+from cubelet._passes.layout import lay_out_for_cpu, lay_out_for_cuda
+from cubelet._passes.prove import prove
+from cubelet._passes.scans import expand_scans
+from cubelet._passes.simplify import simplify
+from cubelet._passes.single_exit import make_single_exit
+from cubelet._passes.warps import lower_to_warps
+from cubelet._target import Target
+
+# The block size under `.over`.
+_CUDA_THREADS = 256
+
+
+@dataclass(frozen=True)
+class CompiledKernel:
+    """A kernel compiled for one target, as text to read."""
+
+    code: str = field(repr=False)
+    """Assembly or PTX."""
+    stages: dict[str, str] = field(repr=False)
+    """The IR from the front end, then after each pass, by name."""
+
+    @property
+    def ir(self) -> str:
+        """The optimised IR of one unit."""
+        return self.stages["hoist"]
+
+
+def build(kernel: Kernel, target: Target) -> Program:
+    """Compile the front end's IR, which is used up, for a launch."""
+    return _Pipeline(kernel, target, None).compile()
+
+
+def inspect(kernel: Kernel, target: Target) -> CompiledKernel:
+    """Compile the front end's IR, which is used up, verifying and keeping every stage."""
+    stages: dict[str, str] = {}
+    return CompiledKernel(_Pipeline(kernel, target, stages).compile().code.decode(), stages)
+
+
+class _Pipeline:
+    def __init__(self, kernel: Kernel, target: Target, stages: dict[str, str] | None) -> None:
+        self.kernel = kernel
+        self.target = target
+        self.stages = stages
+
+    def stage(self, name: str, *passes: Callable[[Kernel], None]) -> None:
+        for run in passes:
+            run(self.kernel)
+        if self.stages is not None:
+            verify(self.kernel, allow_literals="constants" not in (name, *self.stages))
+            self.stages[name] = format_kernel(self.kernel)
+
+    def compile(self) -> Program:
+        is_cuda = self.target.kind == "cuda"
+        self.stage("frontend")
+        self.stage("constants", type_constants)
+        self.stage("single_exit", lambda k: drop_retirement(k, is_cuda), make_single_exit)
+        self.stage("scans", lambda k: expand_scans(k, self.target.plane_dim))
+        self.stage("simplify", simplify, remove_dead_code)
+        self.stage("ranges", prove, drop_counter_bounds, simplify, remove_dead_code)
+        self.stage("hoist", hoist)
+        return self.for_cuda() if is_cuda else self.for_cpu()
+
+    def for_cpu(self) -> Program:
+        kernel = self.kernel
+        width = width_for_cpu(kernel, self.target.plane_dim)
+        gangs = -(-math.prod(kernel.cube_dim or ()) // width)
+        cost = straight_cost(kernel.body)
+        self.stage("layout", lambda k: lay_out_for_cpu(k, width), simplify)
+        self.stage("gang", form_gangs)
+        self.stage("cleanup", simplify, remove_dead_code, hoist)
+        return generate_for_cpu(
+            kernel, toolchain.host(), cost and cost * gangs, readable=self.stages is not None
+        )
+
+    def for_cuda(self) -> Program:
+        kernel, capability = self.kernel, self.target.compute_capability
+        threads = math.prod(kernel.cube_dim or (_CUDA_THREADS,))
+        self.stage("warps", lambda k: lower_to_warps(k, has_integer_reduce=capability >= 80))
+        self.stage("layout", lambda k: lay_out_for_cuda(k, 1, threads))
+        self.stage("gang", form_gangs)
+        self.stage("cleanup", simplify, remove_dead_code)
+        return generate_for_cuda(kernel, capability, threads)

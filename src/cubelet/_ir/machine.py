@@ -1,0 +1,34 @@
+"""Operations that only the late passes make, close to what a processor does."""
+
+from __future__ import annotations
+
+from cubelet._ir.opcode import Effect, Opcode
+from cubelet._ir.ops import BOOL, ELEMENT, INDEX, OWN, SAME
+
+task_bound = Opcode("task_bound", (), OWN)
+"""An i64: the first task of this call on the CPU if `detail` is 0, and the end if it is 1."""
+
+gang = Opcode("gang", (INDEX,), None, Effect.CONTROL)
+"""Runs its region for `kernel.gang` units at once, or for as many as the operand if fewer."""
+lane = Opcode("lane", (), OWN)
+"""The unit's position in its `gang`."""
+interleave = Opcode("interleave", (), None, Effect.CONTROL)
+"""Runs its region `detail` times, numbered by its parameter, taking turns at each `pause`."""
+pause = Opcode("pause", (INDEX,), OWN, Effect.ORDER)
+"""Waits until the other runs have paused or ended, and gives the i32 sum of their operands."""
+
+mask_bits = Opcode("mask_bits", (OWN,), OWN)
+"""A vector of bools as the bits of a u64."""
+permute = Opcode("permute", (SAME, OWN), SAME)
+"""The lanes at a vector of positions, each taken modulo the width, which is a power of two."""
+gather = Opcode("gather", (OWN, OWN), ELEMENT, Effect.READ)
+"""A `load` for each of a vector of offsets and of guards, laid end to end."""
+scatter = Opcode("scatter", (OWN, OWN, ELEMENT), None, Effect.WRITE)
+
+# CUDA's warp instructions. The first operand is the u32 mask of the threads that take part.
+warp_ballot = Opcode("warp_ballot", (OWN, BOOL), OWN, Effect.CONVERGENT)
+warp_shuffle = Opcode("warp_shuffle", (OWN, OWN, OWN), OWN, Effect.CONVERGENT)
+"""`(mask, u32 value, i32 operand)`; `detail` is the mode, `"idx"` or `"bfly"`."""
+warp_reduce = Opcode("warp_reduce", (OWN, SAME), SAME, Effect.CONVERGENT)
+"""Of 32-bit integers by the opcode `detail`, from sm_80 on."""
+warp_sync = Opcode("warp_sync", (OWN,), None, Effect.ORDER)

@@ -1,0 +1,1 @@
+"""One IR-to-IR function a file, which changes a kernel in place. `analysis` only reads."""

@@ -1,0 +1,46 @@
+"""What the operations nested in a construct do."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from cubelet._ir import ops
+from cubelet._ir.nodes import Kernel, Op, Region
+from cubelet._ir.opcode import Effect, Opcode
+
+
+@dataclass(slots=True)
+class Effects:
+    codes: set[Opcode] = field(default_factory=set)
+    written: set[object] = field(default_factory=set)
+    """The alias keys of the buffers that it writes."""
+
+    @property
+    def orders_memory(self) -> bool:
+        return any(code.effect is Effect.ORDER for code in self.codes)
+
+
+def effects(kernel: Kernel) -> dict[Op | Kernel, Effects]:
+    """The effects of the whole kernel, and of each operation that has regions."""
+    found: dict[Op | Kernel, Effects] = {kernel: Effects()}
+
+    def visit(region: Region, total: Effects) -> None:
+        for op in region.ops:
+            total.codes.add(op.code)
+            if op.code.effect is Effect.WRITE:
+                total.written.add(op.detail.alias_key)
+            elif op.regions:
+                inner = found[op] = Effects()
+                for each in op.regions:
+                    visit(each, inner)
+                total.codes |= inner.codes
+                total.written |= inner.written
+
+    visit(kernel.body, found[kernel])
+    return found
+
+
+PLANE_CODES = frozenset(
+    {ops.plane_ballot, ops.plane_shuffle, ops.plane_reduce, ops.plane_scan, ops.sync_plane}
+)
+BARRIER_CODES = frozenset({ops.sync_cube, ops.sync_count})

@@ -1,0 +1,271 @@
+"""Rules that replace one operation by something simpler with exactly the same bits."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from cubelet._ir import machine, ops
+from cubelet._ir.builder import Builder, constant, zero
+from cubelet._ir.nodes import Constant, Op, Undefined, Value
+from cubelet._ir.opcode import Opcode
+from cubelet._ir.rewriting import Replacement
+from cubelet._ir.types import Type
+
+
+def fold(builder: Builder, op: Op) -> Replacement:
+    """Something simpler than `op`, which has no regions, or None."""
+    code, operands = op.code, op.operands
+    if code.evaluate and all(isinstance(operand, Constant) for operand in operands):
+        with np.errstate(all="ignore"):
+            lanes = code.evaluate(op.result.type, *map(_lanes, operands))
+        return _from_lanes(lanes, op.result.type)
+    if code.commutes and isinstance(operands[0], Constant):
+        operands.reverse()
+    rule = _RULES.get(code)
+    return rule(builder, op) if rule else None
+
+
+def identity(value: Value) -> object:
+    """Equal for values that are the same. Text tells 0.0 from -0.0, and lets NaN equal NaN."""
+    return (value.type, repr(value.value)) if isinstance(value, Constant) else value
+
+
+def same(first: Value, second: Value) -> bool:
+    return identity(first) == identity(second)
+
+
+def _lanes(value: Value) -> Any:
+    assert isinstance(value, Constant)
+    return np.full(value.type.lanes, value.value, value.type.dtype)
+
+
+def _from_lanes(lanes: Any, type: Type) -> Constant:
+    lanes = np.asarray(lanes, type.dtype)
+    numbers = (lanes.astype(np.float64) if type.is_float else lanes).tolist()
+    is_splat = lanes.tobytes() == lanes[:1].tobytes() * len(lanes)
+    return Constant(numbers[0] if is_splat else tuple(numbers), type)
+
+
+def _number(value: Value) -> Any:
+    """The number in every lane of a constant, or None."""
+    return value.value if isinstance(value, Constant) and type(value.value) is not tuple else None
+
+
+def _exponent(number: Any) -> int | None:
+    """k, if the integer `number` is 2 ** k."""
+    return number.bit_length() - 1 if number and number > 0 and number.bit_count() == 1 else None
+
+
+def _add(builder: Builder, op: Op) -> Replacement:
+    value, amount = op.operands[0], _number(op.operands[1])
+    if not value.type.is_integer or amount is None:
+        return None
+    match value.source:
+        case Op(ops.add, [inner, Constant(int(first))]):
+            return builder.emit(ops.add, inner, first + amount)
+    return value if amount == 0 else None
+
+
+def _sub(builder: Builder, op: Op) -> Replacement:
+    left, right = op.operands
+    if not left.type.is_integer:
+        return None
+    if (amount := _number(right)) is not None:
+        return builder.emit(ops.add, left, -amount)
+    match left.source:
+        case Op(ops.add, [first, second]) if right in (first, second):
+            return second if right is first else first
+    return constant(0, left.type) if left is right else None
+
+
+def _mul(builder: Builder, op: Op) -> Replacement:
+    value, factor = op.operands
+    if _number(factor) == 0 and value.type.is_integer:
+        return factor
+    return value if _number(factor) == 1 else None
+
+
+def _div(builder: Builder, op: Op) -> Replacement:
+    value, divisor = op.operands[0], _number(op.operands[1])
+    if divisor and value.type.bits >= 32 and abs(math.frexp(divisor)[0]) == 0.5:
+        if 2.0**-126 <= abs(divisor) <= 2.0**126:
+            return builder.emit(ops.mul, value, 1 / divisor)
+    return None
+
+
+def _quotient(builder: Builder, op: Op) -> Replacement:
+    value, exponent = op.operands[0], _exponent(_number(op.operands[1]))
+    if exponent is None or (op.code is ops.trunc_div and value.type.is_signed):
+        return None
+    return builder.emit(ops.shift_right, value, exponent)
+
+
+def _remainder(builder: Builder, op: Op) -> Replacement:
+    value, exponent = op.operands[0], _exponent(_number(op.operands[1]))
+    if exponent is None or (op.code is ops.trunc_mod and value.type.is_signed):
+        return None
+    return builder.emit(ops.and_, value, (1 << exponent) - 1)
+
+
+def _shift(builder: Builder, op: Op) -> Replacement:
+    return op.operands[0] if _number(op.operands[1]) == 0 else None
+
+
+def _bitwise(builder: Builder, op: Op) -> Replacement:
+    left, right = op.operands
+    if left is right:
+        return constant(0, left.type) if op.code is ops.xor else left
+    number = _number(right)
+    if number == 0:
+        return right if op.code is ops.and_ else left
+    if number == left.type.wrap(-1):
+        if op.code is ops.xor:
+            return builder.emit(ops.not_, left)
+        return left if op.code is ops.and_ else right
+    return None
+
+
+def _involution(builder: Builder, op: Op) -> Replacement:
+    source = op.operands[0].source
+    return source.operands[0] if source and source.code is op.code else None
+
+
+def _select(builder: Builder, op: Op) -> Replacement:
+    condition, first, second = op.operands
+    if (known := _number(condition)) is not None:
+        return first if known else second
+    if same(first, second) or isinstance(second, Undefined):
+        return first
+    if isinstance(first, Undefined):
+        return second
+    match condition.source:
+        case Op(ops.not_, [opposite]):
+            return builder.emit(ops.select, opposite, second, first)
+    if first.type is condition.type:
+        if (known := _number(second)) is not None:
+            test = builder.emit(ops.not_, condition) if known else condition
+            return builder.emit(ops.or_ if known else ops.and_, test, first)
+        if (known := _number(first)) is not None:
+            test = condition if known else builder.emit(ops.not_, condition)
+            return builder.emit(ops.or_ if known else ops.and_, test, second)
+    return None
+
+
+def _cast(builder: Builder, op: Op) -> Replacement:
+    (value,), type = op.operands, op.result.type
+    match value.source:
+        case Op(ops.cast, [inner]) if inner.type.is_integer and value.type.is_integer:
+            if type.is_integer and type.bits <= value.type.bits:
+                return builder.cast(inner, type)
+    return value if value.type is type else None
+
+
+def _reinterpret(builder: Builder, op: Op) -> Replacement:
+    (value,), type = op.operands, op.result.type
+    if isinstance(value, Constant):
+        lanes = _lanes(value).view(type.dtype)
+        # A Python float would lose the payload of a NaN, and the unused bits of a small float.
+        if not type.is_float or (type.bits >= 8 and not np.isnan(lanes).any()):
+            return _from_lanes(lanes, type)
+    match value.source:
+        case Op(ops.reinterpret, [inner]):
+            return builder.reinterpret(inner, type)
+    return value if value.type is type else None
+
+
+def _construct(builder: Builder, op: Op) -> Replacement:
+    if all(isinstance(lane, Constant) for lane in op.operands):
+        return _from_lanes(np.concatenate([_lanes(lane) for lane in op.operands]), op.result.type)
+    return Undefined(op.result.type) if all(isinstance(v, Undefined) for v in op.operands) else None
+
+
+def _extract(builder: Builder, op: Op) -> Replacement:
+    value, lane = op.operands[0], _number(op.operands[1])
+    is_known = lane is not None and 0 <= lane < value.type.lanes
+    if isinstance(value, Constant) and (is_known or _number(value) is not None):
+        return _from_lanes(_lanes(value)[lane if is_known else 0 :][:1], op.result.type)
+    while value.source and value.source.code is ops.insert and is_known:
+        before, place, inserted = value.source.operands
+        if _number(place) is None:
+            break
+        if _number(place) == lane:
+            return inserted
+        value = op.operands[0] = before
+    match value.source:
+        case Op(ops.splat, [scalar]):
+            return scalar
+        case Op(ops.vector, lanes) if is_known:
+            return lanes[int(lane)]
+    return None
+
+
+def _shuffle(builder: Builder, op: Op) -> Replacement:
+    if all(isinstance(operand, Constant) for operand in op.operands):
+        lanes = np.concatenate([_lanes(operand) for operand in op.operands])
+        return _from_lanes(lanes[list(op.detail)], op.result.type)
+    start = 0
+    for operand in op.operands:
+        end = start + operand.type.lanes
+        if operand.type is op.result.type and op.detail == tuple(range(start, end)):
+            return operand
+        start = end
+    return None
+
+
+def _permute(builder: Builder, op: Op) -> Replacement:
+    value, positions = op.operands
+    if _number(value) is not None:
+        return value
+    if isinstance(positions, Constant):
+        lanes = tuple((_lanes(positions) % value.type.lanes).tolist())
+        return builder.emit(ops.shuffle, value, type=value.type, detail=lanes)
+    return None
+
+
+def _mask_bits(builder: Builder, op: Op) -> Replacement:
+    if not isinstance(op.operands[0], Constant):
+        return None
+    return constant(
+        sum(1 << int(k) for k in np.flatnonzero(_lanes(op.operands[0]))), op.result.type
+    )
+
+
+def _access(builder: Builder, op: Op) -> Replacement:
+    if _number(op.operands[1]) is False:
+        return [zero(result.type) for result in op.results]
+    return None
+
+
+_RULES: dict[Opcode, Callable[[Builder, Op], Replacement]] = {
+    ops.add: _add,
+    ops.sub: _sub,
+    ops.mul: _mul,
+    ops.div: _div,
+    ops.floor_div: _quotient,
+    ops.trunc_div: _quotient,
+    ops.floor_mod: _remainder,
+    ops.trunc_mod: _remainder,
+    ops.shift_left: _shift,
+    ops.shift_right: _shift,
+    ops.and_: _bitwise,
+    ops.or_: _bitwise,
+    ops.xor: _bitwise,
+    ops.not_: _involution,
+    ops.neg: _involution,
+    ops.select: _select,
+    ops.cast: _cast,
+    ops.reinterpret: _reinterpret,
+    ops.splat: _construct,
+    ops.vector: _construct,
+    ops.extract: _extract,
+    ops.shuffle: _shuffle,
+    ops.load: _access,
+    ops.store: _access,
+    ops.require: lambda _, op: () if _number(op.operands[0]) else None,
+    machine.permute: _permute,
+    machine.mask_bits: _mask_bits,
+}

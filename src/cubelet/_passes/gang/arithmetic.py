@@ -1,0 +1,110 @@
+"""Operations without effects, on values that differ between the lanes of a gang."""
+
+from __future__ import annotations
+
+from cubelet._ir import ops, types
+from cubelet._ir.nodes import Constant, Op, Value
+from cubelet._passes.gang.lanes import Gang, Lanes, Linear, Test, Varying, is_uniform
+
+_ORDERED = frozenset({ops.lt, ops.le, ops.gt, ops.ge, ops.in_bounds})
+
+
+def compute(gang: Gang, op: Op) -> Lanes:
+    if not op.code.per_lane:
+        return Varying(_across_lanes(gang, op))
+    given = [gang[operand] for operand in op.operands]
+    if op.code is ops.and_ and op.result.type is types.boolean:
+        return gang.both(*given)
+    if op.code in _ORDERED and all(isinstance(lanes, Linear) for lanes in given):
+        if any(map(is_uniform, given)):
+            return Test(lambda: _per_lane(gang, op), _holds_at_both_ends(gang, op))
+    return Varying(_per_lane(gang, op))
+
+
+def _per_lane(gang: Gang, op: Op) -> Value:
+    type, operands = op.result.type, []
+    for position, operand in enumerate(op.operands):
+        lanes = gang[operand]
+        if op.code is ops.select and position == 0 and operand.type is types.boolean:
+            if isinstance(lanes, Linear):
+                operands.append(lanes.base)
+            else:
+                operands.append(gang.spread(gang.vector(lanes), type.lanes))
+        else:
+            operands.append(gang.vector(lanes))
+    return gang.emit(op.code, *operands, type=gang.widened(type), detail=op.detail, flags=op.flags)
+
+
+def _holds_at_both_ends(gang: Gang, op: Op) -> Value:
+    """A linear value passes an ordered test in every lane if its ends do and it does not wrap."""
+    emit, given = gang.emit, [gang[operand] for operand in op.operands]
+    first, last = (
+        [gang.at(lanes, Constant(lane, types.i32)) for lanes in given]
+        for lane in (0, gang.width - 1)
+    )
+    holds = emit(ops.and_, emit(op.code, *first), emit(op.code, *last))
+    position = int(is_uniform(given[0]))
+    moving, type = given[position], op.operands[0].type
+    assert isinstance(moving, Linear)
+    if abs(moving.stride) * gang.width >= 1 << type.bits - 1:
+        return Constant(False, types.boolean)
+    if op.code is ops.in_bounds and position == 0 and type.is_signed:
+        return holds  # wrapping would make one end negative
+    order = ops.lt if moving.stride > 0 else ops.gt
+    return emit(ops.and_, holds, emit(order, first[position], last[position]))
+
+
+def _across_lanes(gang: Gang, op: Op) -> Value:
+    """Operations on the lanes of each unit's own vector."""
+    emit, width, type = gang.emit, gang.width, gang.widened(op.result.type)
+    vectors = [gang.vector(gang[operand]) for operand in op.operands]
+    count = op.operands[0].type.lanes
+    match op:
+        case Op(ops.reinterpret):
+            return emit(ops.reinterpret, vectors[0], type=type)
+        case Op(ops.splat):
+            return gang.spread(vectors[0], op.result.type.lanes)
+        case Op(ops.vector):
+            return interleaved(gang, vectors)
+        case Op(ops.shuffle):
+            places, start = [], 0
+            for operand in op.operands:
+                lanes = operand.type.lanes
+                places += [(start + lane, lanes) for lane in range(lanes)]
+                start += lanes * width
+            chosen = [places[lane] for lane in op.detail]
+            order = tuple(first + unit * step for unit in range(width) for first, step in chosen)
+            return emit(ops.shuffle, *vectors, type=type, detail=order)
+        case Op(ops.extract, [_, Constant(lane)]):
+            return column(gang, vectors[0], lane % count)
+        case Op(ops.extract):
+            found = column(gang, vectors[0], 0)
+            for lane in range(1, count):
+                is_here = emit(ops.eq, vectors[1], lane)
+                found = emit(ops.select, is_here, column(gang, vectors[0], lane), found)
+            return found
+        case Op(ops.insert):
+            positions = gang.spread(vectors[1], count)
+            is_here = emit(ops.eq, positions, Constant(tuple(range(count)) * width, positions.type))
+            return emit(ops.select, is_here, gang.spread(vectors[2], count), vectors[0])
+    assert op.code is ops.reduce, f"no gang form of {op.code}"
+    columns = [column(gang, vectors[0], lane) for lane in range(count)]
+    while len(columns) > 1:
+        half = (len(columns) + 1) // 2
+        pairs = zip(columns, columns[half:], strict=False)
+        combined = [emit(op.detail, *pair, flags=op.flags) for pair in pairs]
+        columns = combined + columns[len(combined) : half]
+    return columns[0]
+
+
+def column(gang: Gang, vector: Value, lane: int) -> Value:
+    """One lane of each unit's vector."""
+    order = tuple(range(lane, vector.type.lanes, vector.type.lanes // gang.width))
+    return gang.emit(ops.shuffle, vector, type=vector.type.vector(gang.width), detail=order)
+
+
+def interleaved(gang: Gang, columns: list[Value]) -> Value:
+    """Each unit's vector, from its lanes."""
+    width, count = gang.width, len(columns)
+    order = tuple(lane * width + unit for unit in range(width) for lane in range(count))
+    return gang.emit(ops.shuffle, *columns, type=columns[0].type.vector(len(order)), detail=order)

@@ -1,0 +1,182 @@
+"""Walks a gang's region, turning branches and loops on which units differ into masks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from cubelet._ir import flow, machine, ops
+from cubelet._ir.builder import Builder, constant
+from cubelet._ir.nodes import Constant, Flag, Kernel, Op, Region, Undefined, Value
+from cubelet._ir.opcode import Effect
+from cubelet._passes.analysis.cost import speculation_cost
+from cubelet._passes.analysis.uniformity import Uniformity
+from cubelet._passes.gang import arithmetic, planes, serial
+from cubelet._passes.gang.lanes import EVERYONE, Gang, Lanes, Linear, Test, Varying
+from cubelet._passes.gang.memory import Memory
+
+# Arithmetic this cheap is done rather than asking whether any lane wants it.
+_CHEAPER_THAN_A_TEST = 16
+
+_TOGETHER = {
+    ops.plane_ballot: planes.ballot,
+    ops.plane_reduce: planes.reduce,
+    ops.plane_shuffle: planes.shuffle,
+    ops.sync_count: planes.count_votes,
+}
+
+
+class Vectoriser:
+    def __init__(self, kernel: Kernel, builder: Builder, uniformity: Uniformity) -> None:
+        self.builder = builder
+        self.uniformity = uniformity
+        self.lanes = Gang(builder, kernel.gang)
+        self.memory = Memory(self.lanes)
+        self.used = {operand for op in kernel.walk() for operand in op.operands}
+
+    def gang(self, op: Op) -> None:
+        gang, (count,) = self.lanes, op.operands
+        mask: Lanes = EVERYONE
+        if not (isinstance(count, Constant) and count.value >= gang.width):
+            lane, limit = Linear(constant(0, count.type), 1), Linear(count)
+            mask = Test(
+                lambda: gang.emit(ops.lt, gang.vector(lane), gang.vector(limit)),
+                gang.emit(ops.ge, count, gang.width),
+            )
+        self.region(op.regions[0], mask)
+
+    def region(self, region: Region, mask: Lanes) -> None:
+        gang = self.lanes
+        outer, gang.mask = gang.mask, mask
+        for op in region.ops[:-1]:
+            self.builder.location, self.builder.flags = op.location, op.flags & Flag.FAST
+            if op.regions:
+                values = self.branch(op) if op.code is ops.if_ else self.loop(op)
+                self.receive(op.results, values)
+            elif (lanes := self.operation(op)) is not None:
+                gang.held[op.result] = lanes
+        gang.mask = outer
+
+    def send(self, values: Sequence[Value], destinations: Sequence[Value]) -> list[Value]:
+        """Values in the form that their destinations have: a vector, or just the first lane."""
+        gang, sent = self.lanes, []
+        for value, destination in zip(values, destinations, strict=True):
+            is_varying = self.uniformity.stride(destination) is None
+            sent.append(gang.vector(gang[value]) if is_varying else gang.first(gang[value]))
+        return [
+            Undefined(new.type) if isinstance(old, Undefined) else new
+            for old, new in zip(values, sent, strict=True)
+        ]
+
+    def receive(self, destinations: Sequence[Value], values: Sequence[Value]) -> None:
+        for destination, value in zip(destinations, values, strict=True):
+            stride = self.uniformity.stride(destination)
+            value.name = value.name or destination.name
+            self.lanes.held[destination] = (
+                Varying(value) if stride is None else Linear(value, stride)
+            )
+
+    def operation(self, op: Op) -> Lanes | None:
+        gang, code = self.lanes, op.code
+        if code in _TOGETHER:
+            return _TOGETHER[code](gang, op)
+        if code in ops.ATOMICS:
+            return serial.atomic(gang, op, any(result in self.used for result in op.results))
+        if code.effect is Effect.NONE or code is ops.load:
+            stride = self.uniformity.stride(op.result)
+            if stride is not None:
+                return Linear(self.first_lane(op), stride)
+            return self.memory.load(op) if code is ops.load else arithmetic.compute(gang, op)
+        if code is ops.store:
+            self.memory.store(op)
+        elif code is ops.require:
+            serial.require(gang, op)
+        elif code is ops.print_:
+            serial.print_each(gang, op)
+        elif code is not ops.sync_plane:  # the lanes are in step already
+            assert code in (ops.sync_cube, ops.fence), f"no gang form of {code}"
+            self.builder.do(code)
+        return None
+
+    def first_lane(self, op: Op) -> Value:
+        type, gang = op.result.type, self.lanes
+        if op.code is machine.lane:
+            return constant(0, type)
+        match op:
+            # A position in the plane is then a constant vector, and shuffles by it are fixed.
+            case Op(ops.and_, [value, Constant(int(mask))]):
+                if 0 <= mask < self.uniformity.multiples[value]:
+                    return constant(0, type)
+        operands = [gang.first(gang[operand]) for operand in op.operands]
+        return gang.emit(op.code, *operands, type=type, detail=op.detail, flags=op.flags)
+
+    def branch(self, op: Op) -> Sequence[Value]:
+        gang, (then, otherwise), condition = self.lanes, op.regions, self.lanes[op.operands[0]]
+
+        def run(region: Region, mask: Lanes) -> list[Value]:
+            self.region(region, mask)
+            return self.send(region.terminator.operands, op.results)
+
+        if self.uniformity.is_uniform(op.operands[0]):
+            return self.builder.branch(
+                gang.first(condition),
+                lambda: run(then, gang.mask),
+                lambda: run(otherwise, gang.mask),
+                op.flags,
+            )
+
+        def run_if_wanted(region: Region, test: Lanes) -> Sequence[Value]:
+            mask = gang.both(gang.mask, test)
+            if speculation_cost(region) <= _CHEAPER_THAN_A_TEST:
+                return run(region, mask)
+            given: list[Value] = []
+
+            def wanted() -> list[Value]:
+                given.extend(run(region, mask))
+                return given
+
+            skipped = lambda: [Undefined(value.type) for value in given]  # noqa: E731
+            return self.builder.branch(gang.anywhere(mask), wanted, skipped)
+
+        firsts = run_if_wanted(then, condition)
+        seconds = run_if_wanted(otherwise, gang.negated(condition))
+        merged = []
+        for place, (first, second) in enumerate(zip(firsts, seconds, strict=True)):
+            if isinstance(then.terminator.operands[place], Undefined):
+                merged.append(second)
+            elif isinstance(otherwise.terminator.operands[place], Undefined):
+                merged.append(first)
+            else:
+                merged.append(self.blend(condition, first, second))
+        return merged
+
+    def blend(self, test: Lanes, first: Value, second: Value) -> Value:
+        gang = self.lanes
+        chosen = gang.spread(gang.vector(test), first.type.lanes // gang.width)
+        return gang.emit(ops.select, chosen, first, second)
+
+    def loop(self, op: Op) -> Sequence[Value]:
+        gang, (body,) = self.lanes, op.regions
+        again, following, results = flow.loop_parts(op)
+        initial = self.send(op.operands, body.parameters)
+
+        def together(*parameters: Value) -> tuple[Value, list[Value], list[Value]]:
+            self.receive(body.parameters, parameters)
+            self.region(body, gang.mask)
+            carried = self.send(following, body.parameters)
+            return gang.first(gang[again]), carried, self.send(results, op.results)
+
+        # Units that have left keep computing, unmasked; their results were put aside as they left.
+        def apart(active: Value, *state: Value) -> tuple[Value, list[Value], list[Value]]:
+            mask, kept = Varying(active), state[len(initial) :]
+            self.receive(body.parameters, state[: len(initial)])
+            self.region(body, mask)
+            latest = zip(self.send(results, op.results), kept, strict=True)
+            finals = [self.blend(mask, new, old) for new, old in latest]
+            staying = gang.both(mask, gang[again])
+            carried = [gang.vector(staying), *self.send(following, body.parameters), *finals]
+            return gang.anywhere(staying), carried, finals
+
+        if self.uniformity.is_uniform(again):
+            return self.builder.loop(initial, together)
+        unset = [Undefined(gang.widened(result.type)) for result in op.results]
+        return self.builder.loop([gang.vector(gang.mask), *initial, *unset], apart)

@@ -1,0 +1,76 @@
+"""What the units of a gang must do one after another: atomics and reports."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from cubelet._ir import ops, types
+from cubelet._ir.builder import constant
+from cubelet._ir.nodes import Flag, Op, Undefined, Value
+from cubelet._passes.gang.lanes import Gang, Lanes, Linear, Varying, is_certain, is_uniform
+from cubelet._passes.gang.planes import reduce_active
+
+_COMBINED_BY = {ops.atomic_add: ops.add, ops.atomic_sub: ops.add}
+
+
+def require(gang: Gang, op: Op) -> None:
+    """Test once for the gang, and only on failure look for the first unit at fault."""
+    holds, *shown = (gang[operand] for operand in op.operands)
+
+    def report() -> None:
+        failing = gang.bits(gang.both(gang.mask, gang.negated(holds)))
+        lane = gang.first_lane(failing)
+        values = [gang.at(lanes, lane) for lanes in shown]
+        gang.builder.do(ops.require, gang.emit(ops.eq, failing, 0), *values, detail=op.detail)
+
+    gang.builder.branch(gang.everywhere(holds), tuple, report, Flag.LIKELY)
+
+
+def print_each(gang: Gang, op: Op) -> None:
+    def one(lane: Value) -> Sequence[Value]:
+        values = [gang.at(gang[operand], lane) for operand in op.operands]
+        return gang.builder.do(ops.print_, *values, detail=op.detail).results
+
+    _each_active(gang, one, [])
+
+
+def atomic(gang: Gang, op: Op, is_result_used: bool) -> Lanes | None:
+    offset = gang[op.operands[0]]
+    if is_uniform(offset) and op.code in _COMBINED_BY and not is_result_used:
+        # Atomics come in no set order, so the gang may add its own up first.
+        if op.result.type.is_integer or op.result.type.bits >= 32:
+            total = reduce_active(gang, _COMBINED_BY[op.code], gang[op.operands[1]])
+            gang.emit(op.code, gang.first(offset), total, detail=op.detail)
+            return None
+    given = [_built(gang, gang[operand]) for operand in op.operands]
+
+    def one(lane: Value, *olds: Value) -> Sequence[Value]:
+        operands = [gang.at(lanes, lane) for lanes in given]
+        result_types = [result.type for result in op.results]
+        old = gang.builder.append(Op(op.code, operands, result_types, op.detail, 0, op.location))
+        return [gang.emit(ops.insert, vector, lane, old[0]) for vector in olds]
+
+    olds = [Undefined(gang.widened(op.result.type))] if is_result_used else []
+    results = _each_active(gang, one, olds)
+    return Varying(results[0]) if results else None
+
+
+def _built(gang: Gang, lanes: Lanes) -> Lanes:
+    return lanes if isinstance(lanes, Linear) else Varying(gang.vector(lanes))
+
+
+def _each_active(
+    gang: Gang, body: Callable[..., Sequence[Value]], carried: Sequence[Value]
+) -> Sequence[Value]:
+    """Run `body(lane, *carried)` for each active unit in order."""
+    if is_certain(gang.mask):
+        for lane in range(gang.width):
+            carried = body(constant(lane, types.i32), *carried)
+        return carried
+
+    def iteration(left: Value, *values: Value) -> tuple[Value, list[Value], Sequence[Value]]:
+        results = body(gang.first_lane(left), *values)
+        left = gang.emit(ops.and_, left, gang.emit(ops.sub, left, 1))
+        return gang.emit(ops.ne, left, 0), [left, *results], results
+
+    return gang.builder.loop([gang.bits(gang.mask), *carried], iteration)

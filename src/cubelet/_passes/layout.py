@@ -1,0 +1,168 @@
+"""Lays units out: wraps the body in the loops or thread arithmetic that say which units run it.
+
+Afterwards the body is the region of a `gang`, with positions computed from `lane`. The tasks are
+those that `_codegen.program` describes.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+from cubelet._ir import machine, ops, types
+from cubelet._ir.builder import Builder, constant
+from cubelet._ir.nodes import Kernel, Op, Region, Value
+from cubelet._ir.rewriting import Replacement, Rewriter
+from cubelet._passes.analysis.effects import BARRIER_CODES
+
+
+def lay_out_for_cpu(kernel: Kernel, gang: int) -> None:
+    """A thread runs a range of tasks, and each cube gang by gang."""
+    layout = _Layout(kernel, gang)
+    builder = layout.builder
+    first, end = (builder.emit(machine.task_bound, type=types.i64, detail=k) for k in (0, 1))
+    if kernel.cube_dim:
+        _count(builder, first, end, layout.cube_on_cpu)
+    elif kernel.rank > 1:
+        layout.rows_on_cpu(first, end)
+    else:
+        _count(builder, first, end, lambda task: layout.gang_of_row([], task))
+    builder.do(ops.yield_)
+
+
+def lay_out_for_cuda(kernel: Kernel, gang: int, threads: int) -> None:
+    """A thread is one unit of a cube, or one gang under `.over`, with `threads` to a block."""
+    layout = _Layout(kernel, gang)
+    builder, int_type = layout.builder, kernel.int_type
+    thread = builder.emit(ops.unit_position, type=int_type)
+    cube = [builder.emit(ops.cube_position, type=int_type, detail=axis) for axis in range(3)]
+    if kernel.cube_dim:
+        layout.gang_of_cube(cube, thread)
+    else:
+        task = builder.emit(ops.add, builder.emit(ops.mul, cube[0], threads), thread)
+        extents = [builder.cast(extent, int_type.unsigned) for extent in layout.task_extents()]
+        *row, column = _digits(builder, builder.cast(task, int_type.unsigned), extents)
+        is_task = builder.emit(ops.lt, (*row, column)[0], extents[0])
+        builder.branch(is_task, lambda: layout.gang_of_row(row, column))
+    builder.do(ops.yield_)
+
+
+def _count(builder: Builder, first: Value, end: Value, body: Callable[[Value], None]) -> None:
+    """Loop over a range that is not empty."""
+
+    def iteration(number: Value) -> tuple[Value, list[Value], list[Value]]:
+        body(number)
+        following = builder.emit(ops.add, number, 1)
+        return builder.emit(ops.lt, following, end), [following], []
+
+    builder.loop([first], iteration)
+
+
+def _digits(builder: Builder, number: Value, extents: Sequence[Value | int]) -> list[Value]:
+    """The indices that a flat `number` stands for, the last varying fastest."""
+    type, digits = number.type, []
+    number = builder.cast(number, type.unsigned)
+    for extent in extents[:0:-1]:
+        base = builder.cast(extent, number.type) if isinstance(extent, Value) else extent
+        quotient = builder.emit(ops.trunc_div, number, base)
+        if isinstance(base, Value):
+            digits.append(builder.emit(ops.sub, number, builder.emit(ops.mul, quotient, base)))
+        else:
+            digits.append(builder.emit(ops.trunc_mod, number, base))
+        number = quotient
+    return [builder.cast(digit, type) for digit in (number, *reversed(digits))]
+
+
+class _Layout(Rewriter):
+    def __init__(self, kernel: Kernel, gang: int) -> None:
+        self.body, kernel.body, kernel.gang = kernel.body, Region(), gang
+        super().__init__(kernel)
+        self.builder.location = kernel.location
+        self.positions: dict[tuple[object, int | None], Value] = {}
+        self.unit: list[Value] = []
+
+    def rule(self, op: Op) -> Replacement:
+        if op.code is ops.require:
+            op.operands += self.unit
+        elif op.code in (ops.index, ops.cube_position, ops.unit_position):
+            return self.positions[op.code, op.detail]
+        return None
+
+    def task_extents(self) -> list[Value]:
+        """Under `.over`: the shape, with the last axis counted in gangs."""
+        builder, type = self.builder, self.kernel.int_type
+        shape: list[Value] = [*self.kernel.extents]
+        *outer, last = shape or [constant(1, type)]
+        padded = builder.emit(ops.add, builder.cast(last, type.unsigned), self.kernel.gang - 1)
+        return [*outer, builder.cast(builder.emit(ops.trunc_div, padded, self.kernel.gang), type)]
+
+    def rows_on_cpu(self, first: Value, end: Value) -> None:
+        builder, emit = self.builder, self.builder.emit
+        extents = [builder.cast(extent, types.i64) for extent in self.task_extents()]
+
+        def one_row(task: Value) -> tuple[Value, list[Value], list[Value]]:
+            *row, column = _digits(builder, task, extents)
+            count = emit(ops.min_, emit(ops.sub, extents[-1], column), emit(ops.sub, end, task))
+            stop = emit(ops.add, column, count)
+            _count(builder, column, stop, lambda each: self.gang_of_row(row, each))
+            following = emit(ops.add, task, count)
+            return emit(ops.lt, following, end), [following], []
+
+        builder.loop([first], one_row)
+
+    def gang_of_row(self, row: Sequence[Value], column: Value) -> None:
+        builder, kernel = self.builder, self.kernel
+        start = builder.emit(ops.mul, builder.cast(column, kernel.int_type), kernel.gang)
+        last = kernel.extents[-1] if kernel.rank else constant(1, kernel.int_type)
+
+        def place(lane: Value) -> None:
+            outer = [builder.cast(index, kernel.int_type) for index in row]
+            self.unit = [*outer, builder.emit(ops.add, start, lane)][: kernel.rank]
+            self.positions = {(ops.index, axis): index for axis, index in enumerate(self.unit)}
+
+        self.gang(builder.emit(ops.sub, last, start), place)
+
+    def cube_on_cpu(self, task: Value) -> None:
+        builder, kernel = self.builder, self.kernel
+        assert kernel.cube_dim is not None
+        cube = _digits(builder, builder.cast(task, kernel.int_type), kernel.extents[::-1])[::-1]
+        gangs = -(-math.prod(kernel.cube_dim) // kernel.gang)
+        zero, end = constant(0, kernel.int_type), constant(gangs, kernel.int_type)
+        if gangs == 1:
+            self.gang_of_cube(cube, zero)
+        elif any(op.code in BARRIER_CODES for op in self.body.walk()):
+            with builder.inside(Region([Value(kernel.int_type, name="gang")])) as region:
+                self.gang_of_cube(cube, region.parameters[0])
+                builder.do(ops.yield_)
+            builder.append(Op(machine.interleave, [], detail=gangs, regions=[region]))
+        else:
+            _count(builder, zero, end, lambda number: self.gang_of_cube(cube, number))
+
+    def gang_of_cube(self, cube: Sequence[Value], number: Value) -> None:
+        builder, kernel = self.builder, self.kernel
+        assert kernel.cube_dim is not None
+        dims, units = kernel.cube_dim, math.prod(kernel.cube_dim)
+        start = builder.emit(ops.mul, number, kernel.gang)
+
+        def place(lane: Value) -> None:
+            flat = builder.emit(ops.add, start, lane)
+            axes = [axis for axis in (2, 1, 0) if dims[axis] > 1]
+            digits = _digits(builder, flat, [dims[axis] for axis in axes])
+            found = dict(zip(axes, digits, strict=False))
+            self.positions = {(ops.unit_position, None): flat}
+            for axis in range(3):
+                self.positions[ops.unit_position, axis] = found.get(axis, constant(0, flat.type))
+                self.positions[ops.cube_position, axis] = cube[axis]
+            self.unit = [flat, *cube]
+
+        is_ragged = units % kernel.gang != 0
+        whole = constant(kernel.gang, start.type)
+        self.gang(builder.emit(ops.sub, units, start) if is_ragged else whole, place)
+
+    def gang(self, count: Value, place: Callable[[Value], None]) -> None:
+        builder = self.builder
+        with builder.inside(Region()) as region:
+            place(builder.emit(machine.lane, type=self.kernel.int_type))
+            self.visit(self.body.ops)
+        builder.location, builder.flags = self.kernel.location, 0
+        builder.append(Op(machine.gang, [count], regions=[region]))
