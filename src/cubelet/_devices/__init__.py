@@ -1,0 +1,106 @@
+"""Memory, loading and launching, behind `protocol`. This file finds devices."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import threading
+
+from cubelet._devices.protocol import Backend, Device
+from cubelet._devices.view import HOST
+from cubelet._errors import KernelError, LaunchError
+
+_opened: dict[object, Backend] = {}
+_lock = threading.RLock()
+
+
+def backend(name: str | Device) -> Backend:
+    try:
+        return _opened[name]
+    except (KeyError, TypeError):
+        pass
+    # By its text, a `torch.device` names a device too.
+    canonical = str(name).removesuffix(":0")
+    with _lock:
+        if canonical not in _opened:
+            _opened[canonical] = _open(canonical)
+        return _opened[canonical]
+
+
+def _open(name: str) -> Backend:
+    if name == HOST:
+        from cubelet._devices.cpu.backend import CpuBackend
+
+        return CpuBackend()
+    if match := re.fullmatch(r"cuda(?::([1-9][0-9]{0,3}))?", name):
+        _require_cuda_bindings()
+        from cubelet._devices.cuda.backend import CudaBackend
+
+        return CudaBackend(name, int(match[1] or 0))
+    if name in ("check", "webgpu"):
+        raise LaunchError(f"This version of Cubelet has no {name!r} device. Use 'cpu' or 'cuda'.")
+    raise LaunchError(f"There is no device {name!r}. Use 'cpu', 'cuda', or 'cuda:1' and so on.")
+
+
+def _require_cuda_bindings() -> None:
+    try:
+        import cuda.bindings.driver  # noqa: F401
+    except ImportError as error:
+        raise LaunchError(
+            f"The 'cuda' device needs the cuda-bindings package ({error}). "
+            "Install it with: pip install 'cubelet[cuda]'"
+        ) from None
+
+
+def _count_gpus() -> int:
+    try:
+        _require_cuda_bindings()
+        from cubelet._devices.cuda.driver import count_gpus
+
+        return count_gpus()
+    except LaunchError:
+        return 0
+
+
+def gpu_name(ordinal: int) -> str:
+    return f"cuda:{ordinal}" if ordinal else "cuda"
+
+
+def device(name: str | Device) -> Device:
+    """The device of this name, or a `LaunchError` that says why it is missing."""
+    return backend(name).device
+
+
+def devices() -> list[Device]:
+    """The devices that this process can use, the CPU first."""
+    found = [device(HOST)]
+    for ordinal in range(_count_gpus()):
+        with contextlib.suppress(LaunchError):  # too old a GPU
+            found.append(device(gpu_name(ordinal)))
+    return found
+
+
+def synchronize() -> None:
+    """Wait for all work on every device in use, show what it printed and raise its fault."""
+    faults = []
+    for opened in list(_opened.values()):
+        try:
+            opened.synchronize()
+        except KernelError as fault:
+            faults.append(fault)
+    for other in faults[1:]:
+        faults[0].add_note(f"Another device also had a fault: {other}")
+    if faults:
+        raise faults[0]
+
+
+def _forget_devices() -> None:
+    """A forked child opens its devices again, and so learns which did not survive."""
+    global _lock
+    _lock = threading.RLock()
+    _opened.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_devices)

@@ -1,0 +1,1 @@
+"""The host's processor: object code on a pool of native threads."""

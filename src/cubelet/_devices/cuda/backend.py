@@ -1,0 +1,94 @@
+"""The `cuda` device. It makes no context on a GPU until that is given work or memory."""
+
+from __future__ import annotations
+
+import threading
+
+from cuda.bindings import driver as cu
+
+from cubelet._codegen.program import Program
+from cubelet._devices.cuda import memory, streams
+from cubelet._devices.cuda.driver import check, count_gpus
+from cubelet._devices.cuda.executable import CudaExecutable
+from cubelet._devices.cuda.gpu import Gpu
+from cubelet._devices.protocol import Device
+from cubelet._devices.view import DEFAULT_STREAM, View
+from cubelet._errors import LaunchError
+from cubelet._target import OLDEST_CUDA, cuda_target
+
+_UNORDERED = -1
+"""DLPack's stream for a consumer that orders its work by itself."""
+
+
+class CudaBackend:
+    def __init__(self, name: str, ordinal: int) -> None:
+        count = count_gpus()
+        if ordinal >= count:
+            raise LaunchError(
+                f"There is no device {name!r}: this process sees {count} GPU(s), numbered from 0. "
+                "Check CUDA_VISIBLE_DEVICES."
+            )
+        self._ordinal = ordinal
+        self._handle = check(cu.cuDeviceGet(ordinal))
+        self._started: Gpu | None = None
+        self._lock = threading.Lock()
+        model = check(cu.cuDeviceGetName(256, self._handle)).split(b"\0")[0].decode()
+        capability = self._ask("COMPUTE_CAPABILITY_MAJOR") * 10
+        capability += self._ask("COMPUTE_CAPABILITY_MINOR")
+        if capability < OLDEST_CUDA:
+            raise LaunchError(
+                f"{name!r} ({model}) is sm_{capability}, and Cubelet needs sm_{OLDEST_CUDA} or "
+                "later. Use another GPU, or the 'cpu' device."
+            )
+        self.target = cuda_target(capability)
+        x, y, z = (self._ask(f"MAX_GRID_DIM_{axis}") for axis in "XYZ")
+        shared_bytes = self._ask("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
+        self.device = Device(
+            name=name,
+            kind="cuda",
+            description=model,
+            processors=self._ask("MULTIPROCESSOR_COUNT"),
+            max_shared_bytes=min(shared_bytes, self.target.max_shared_bytes),
+            max_cube_count=(x, y, z),
+            plane_dim=self.target.plane_dim,
+            memory_bytes=int(check(cu.cuDeviceTotalMem(self._handle))),
+            compute_capability=capability,
+        )
+
+    def _ask(self, name: str) -> int:
+        attribute = getattr(cu.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+        return int(check(cu.cuDeviceGetAttribute(attribute, self._handle)))
+
+    @property
+    def _gpu(self) -> Gpu:
+        with self._lock:
+            if self._started is None:
+                self._started = Gpu(self.device, self._ordinal, self._handle)
+            return self._started
+
+    def load(self, program: Program) -> CudaExecutable:
+        return CudaExecutable(self._gpu, program)
+
+    def allocate(self, size: int, *, zeroed: bool = False) -> memory.GpuMemory:
+        return self._gpu.allocator.allocate(size, zeroed)
+
+    def upload(self, address: int, host_address: int, size: int) -> None:
+        with self._gpu.context.entered():
+            memory.upload(address, host_address, size)
+
+    def download(self, host_address: int, address: int, size: int) -> None:
+        with self._gpu.context.entered():
+            self._gpu.allocator.wait()
+            memory.download(host_address, address, size)
+
+    def share(self, view: View, stream: int | None) -> None:
+        stream = stream or DEFAULT_STREAM
+        if stream != DEFAULT_STREAM:
+            self._gpu.allocator.escape(view.owner)
+        with self._gpu.context.entered():
+            if stream != _UNORDERED and not streams.is_capturing(stream):
+                streams.order(view.stream(self._ordinal) or DEFAULT_STREAM, stream)
+
+    def synchronize(self) -> None:
+        if self._started is not None:
+            self._started.synchronize()

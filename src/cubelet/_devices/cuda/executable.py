@@ -1,0 +1,147 @@
+"""A program loaded on a GPU, and one launch of it."""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from cuda.bindings import driver as cu
+
+from cubelet._codegen.program import Program
+from cubelet._devices import records
+from cubelet._devices.cuda import streams
+from cubelet._devices.cuda.driver import check, explain
+from cubelet._devices.cuda.gpu import Gpu
+from cubelet._devices.view import DEFAULT_STREAM, View
+from cubelet._errors import CompileError, KernelError, LaunchError
+
+_JIT_LOG_BYTES = 8192
+
+
+class CudaExecutable:
+    """Its module is never unloaded: a captured graph may run it after the kernel is gone."""
+
+    def __init__(self, gpu: Gpu, program: Program) -> None:
+        self._gpu = gpu
+        self._program = program
+        with gpu.context.entered():
+            self._function = _load(gpu, program)
+        self._trailer = struct.pack("2Q", gpu.reports.address, gpu.reports.register(program))
+        x, y, z = program.cube_dim or (program.threads, 1, 1)
+        self._threads = x * y * z
+        self._lock = gpu.reports.lock if records.prints(program) else threading.RLock()
+        self._parameters: _Parameters | None = None
+
+    def launch(self, slots: bytes, extents: tuple[int, ...], views: Sequence[View]) -> None:
+        gpu = self._gpu
+        grid = self._grid(extents)
+        stream = views[0].stream if views else None
+        is_plain = int(cu.cuCtxGetCurrent()[1] or 0) == gpu.context.number
+        for view in views:
+            if view.stream is not stream or view.borrowed:
+                is_plain = False
+        if is_plain and not gpu.reports.fault[0]:
+            self._queue(slots, grid, (stream and stream(gpu.ordinal)) or DEFAULT_STREAM)
+        else:
+            with gpu.context.entered():
+                self._queue_in_order(slots, grid, views)
+
+    def _grid(self, extents: tuple[int, ...]) -> tuple[int, ...]:
+        program, device = self._program, self._gpu.device
+        limits = device.max_cube_count
+        if program.cube_dim:
+            if extents[0] > limits[0] or extents[1] > limits[1] or extents[2] > limits[2]:
+                raise LaunchError(
+                    f"The cube count of {program.name} can be at most {limits} on "
+                    f"{device.name!r}, not {extents}. Put the long axis first."
+                )
+            return extents
+        blocks = -(-program.tasks(extents) // self._threads)
+        if blocks > limits[0]:
+            most = limits[0] * self._threads * program.gang
+            raise LaunchError(
+                f"{program.name} can run over at most {most:,} indices on {device.name!r}, "
+                f"not {extents}. Split the launch, or loop in the kernel."
+            )
+        return blocks, 1, 1
+
+    def _queue_in_order(self, slots: bytes, grid: tuple[int, ...], views: Sequence[View]) -> None:
+        """Launch on one of the arrays' streams, after and before the work on all the others."""
+        gpu = self._gpu
+        found = dict.fromkeys(view.stream(gpu.ordinal) or DEFAULT_STREAM for view in views)
+        chosen = next((each for each in found if each != DEFAULT_STREAM), DEFAULT_STREAM)
+        for stream in found:
+            if streams.is_capturing(stream):
+                # A graph cannot depend on work outside it: whoever replays it orders that.
+                for view in views:
+                    gpu.allocator.escape(view.owner)
+                self._queue(slots, grid, stream)
+                return
+        if gpu.reports.fault[0]:
+            try:
+                gpu.synchronize()
+            except KernelError as error:
+                error.add_note(f"An earlier launch failed, so {self._program.name} did not run.")
+                raise
+        for stream in found:
+            streams.order(stream, chosen)
+        self._queue(slots, grid, chosen)
+        for stream in found:
+            streams.order(chosen, stream)
+        if borrowed := [view.owner for view in views if view.borrowed]:
+            gpu.loans.release_finished()
+            gpu.loans.hold(borrowed, chosen)
+
+    def _queue(self, slots: bytes, grid: tuple[int, ...], stream: int) -> None:
+        values = slots + self._trailer
+        x, y, z = grid
+        shared_bytes = self._program.shared_bytes
+        with self._lock:
+            parameters = self._parameters = self._parameters or _Parameters(len(values))
+            parameters.values.raw = values
+            (status,) = cu.cuLaunchKernel(
+                self._function, x, y, z, self._threads, 1, 1, shared_bytes, stream,
+                parameters.address, 0,
+            )  # fmt: skip
+        if status:
+            raise LaunchError(f"The CUDA driver refused {self._program.name}: {explain(status)}.")
+
+
+class _Parameters:
+    """Room for a launch's words, and the pointer to each that the driver asks for."""
+
+    def __init__(self, size: int) -> None:
+        self.values = ctypes.create_string_buffer(size)
+        first = ctypes.addressof(self.values)
+        addresses = range(first, first + size, records.WORD_BYTES)
+        self._pointers = (ctypes.c_void_p * len(addresses))(*addresses)
+        self.address = ctypes.addressof(self._pointers)
+
+
+def _load(gpu: Gpu, program: Program) -> Any:
+    log = bytearray(_JIT_LOG_BYTES)
+    options = [
+        cu.CUjit_option.CU_JIT_ERROR_LOG_BUFFER,
+        cu.CUjit_option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+    ]
+    status, module = cu.cuModuleLoadDataEx(program.code + b"\0", 2, options, [log, len(log)])
+    if status:
+        text = log.split(b"\0")[0].decode(errors="replace")
+        if status == cu.CUresult.CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
+            text += "\nUpdate the NVIDIA driver."
+        raise CompileError(
+            f"The CUDA driver rejected the PTX of {program.name} ({explain(status)}).\n{text}"
+        )
+    function = check(cu.cuModuleGetFunction(module, program.entry.encode()))
+    if program.shared_bytes > gpu.device.max_shared_bytes:
+        raise CompileError(
+            f"{program.name} needs {program.shared_bytes:,} bytes of shared memory, and "
+            f"{gpu.device.name!r} has {gpu.device.max_shared_bytes:,}. Use smaller shared arrays."
+        )
+    if program.shared_bytes:
+        attribute = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        check(cu.cuFuncSetAttribute(function, attribute, program.shared_bytes))
+    return function

@@ -1,0 +1,72 @@
+"""What a device is to users, and the protocol that the runtime drives it by."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from cubelet._devices.view import View
+from cubelet._target import MAX_CUBE_DIM, Target
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Device:
+    """A device's properties. It equals its name, and is accepted wherever a name is."""
+
+    name: str
+    """`"cpu"`, `"cuda"` for the first GPU, `"cuda:1"` for the second."""
+    kind: str
+    description: str
+    processors: int
+    """The CPU's threads, or a GPU's multiprocessors."""
+    max_shared_bytes: int
+    max_cube_count: tuple[int, int, int]
+    plane_dim: int
+    max_cube_dim: int = MAX_CUBE_DIM
+    memory_bytes: int | None = None
+    """None for a device that uses the host's memory."""
+    compute_capability: int | None = None
+    """90 for an `sm_90` GPU."""
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Device | str) and str(other).removesuffix(":0") == self.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+
+class Memory(Protocol):
+    """An allocation, aligned to 16 bytes. Dropping it frees it, once queued work is done."""
+
+    address: int
+
+
+class Executable(Protocol):
+    def launch(self, slots: bytes, extents: tuple[int, ...], views: Sequence[View]) -> None:
+        """Run or queue a launch that is not empty. `views` are the arrays among the slots."""
+
+
+class Backend(Protocol):
+    device: Device
+    target: Target
+
+    def load(self, program: Any) -> Executable:
+        """Take what the compiler built for `target`. The runtime never looks inside that."""
+
+    def allocate(self, size: int, *, zeroed: bool = False) -> Memory: ...
+
+    def upload(self, address: int, host_address: int, size: int) -> None:
+        """Copy bytes to the device. The host's may be reused on return."""
+
+    def download(self, host_address: int, address: int, size: int) -> None:
+        """Wait for all work, then copy bytes to the host. It raises no fault."""
+
+    def share(self, view: View, stream: int | None) -> None:
+        """Make an array ready for another library, which will use it on a DLPack stream."""
+
+    def synchronize(self) -> None:
+        """Wait for all work, show what it printed and raise its fault."""

@@ -1,0 +1,110 @@
+"""Where an array's elements are, whichever library or device holds them."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cubelet._ir.types import Type
+
+HOST = "cpu"
+MAX_ALIGNMENT = 16
+DEFAULT_STREAM = 1
+"""CUDA's legacy default stream, as both the driver and DLPack number it."""
+
+_nothing = np.zeros(1024, np.uint8)
+EMPTY_ADDRESS = -(-_nothing.ctypes.data // 64) * 64
+"""Stands for the address of any empty array: aligned, and readable on the host."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Layout:
+    """A shape and its strides, with what every launch would otherwise work out again."""
+
+    element: Type
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    """In bytes."""
+    size: int
+    low: int
+    high: int
+    """The elements lie in the bytes from `low` up to `high`, counted from the address."""
+    step: int
+    unit_axis: int | None
+    stride_bits: int
+    """The `or` of all strides but the unit axis's, whose low bits tell their alignment."""
+    slots: tuple[int, ...]
+    """The lengths, then the strides in steps."""
+    reach: int
+    """The largest number that indexing the array needs an `int` to hold."""
+
+    @property
+    def is_contiguous(self) -> bool:
+        dense = dense_strides(self.element, self.shape)
+        axes = zip(self.shape, self.strides, dense, strict=True)
+        return all(length == 1 or stride == wanted for length, stride, wanted in axes)
+
+
+@functools.lru_cache(maxsize=1024)
+def layout(element: Type, shape: tuple[int, ...], strides: tuple[int, ...]) -> Layout:
+    shape, size, width = tuple(shape), math.prod(shape), element.size
+    ends = [(length - 1) * stride for length, stride in zip(shape, strides, strict=True)]
+    low = sum(end for end in ends if end < 0) if size else 0
+    high = sum(end for end in ends if end > 0) + width if size else 0
+    step = 1 if any(stride % width for stride in strides) else width
+    unit_axes = [axis for axis, stride in enumerate(strides) if stride == width == step]
+    unit_axis = max(unit_axes, default=None)
+    stride_bits = 0
+    for axis, stride in enumerate(strides):
+        if axis != unit_axis:
+            stride_bits |= stride
+    slots = (*shape, *(stride // step for stride in strides))
+    reach = max(size, (high - low) // step, *map(abs, slots))
+    return Layout(
+        element, shape, strides, size, low, high, step, unit_axis, stride_bits, slots, reach
+    )
+
+
+def dense_strides(element: Type, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The strides of an array in C order."""
+    return tuple(element.size * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def default_stream(ordinal: int) -> int:
+    return DEFAULT_STREAM
+
+
+@dataclass(eq=False, slots=True)
+class View:
+    device: str
+    address: int
+    layout: Layout
+    writable: bool
+    owner: object
+    """Keeps the memory alive."""
+    stream: Callable[[int], int] = default_stream
+    """Given a GPU's ordinal, the stream on which the owner's library now queues its work."""
+    borrowed: bool = False
+    """Whether the owner may reuse the memory without waiting for that stream."""
+
+    def as_numpy(self, dtype: np.dtype[Any] | None = None) -> NDArray[Any]:
+        """A NumPy array at the same address. Only one of host memory may be read or written."""
+        return np.asarray(_Interface(self)).view(dtype or self.layout.element.dtype)
+
+
+class _Interface:
+    def __init__(self, view: View) -> None:
+        self.owner = view.owner
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (view.address if view.layout.size else EMPTY_ADDRESS, not view.writable),
+            "shape": view.layout.shape,
+            "strides": view.layout.strides,
+            "typestr": f"|V{view.layout.element.size}",
+        }

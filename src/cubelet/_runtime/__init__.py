@@ -1,0 +1,1 @@
+"""Kernel objects, their arguments and arrays: the host's side of a launch."""

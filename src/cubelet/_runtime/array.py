@@ -1,0 +1,195 @@
+"""`cb.Array`: memory on any device."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cubelet._devices import backend
+from cubelet._devices.protocol import Device
+from cubelet._devices.view import HOST, View, dense_strides, layout
+from cubelet._errors import Error, LaunchError
+from cubelet._ir import types
+from cubelet._ir.types import Type
+from cubelet._lang.arrays import ArrayType
+from cubelet._lang.dtypes import scalar_type
+from cubelet._runtime import dlpack, transfer
+from cubelet._runtime.grid import lengths
+from cubelet._runtime.interchange import reader_for
+
+Element = TypeVar("Element")
+_MAX_RANK = 64
+
+
+class Array(ArrayType[Element]):
+    """An array on a device. As an annotation, `cb.Array[cb.f32]` takes any library's array."""
+
+    __module__ = "cubelet"
+    __slots__ = ("__weakref__", "_view")
+    _view: View
+
+    def __init__(self, *arguments: object, **keywords: object) -> None:
+        raise Error("Make a cb.Array with cb.asarray, cb.empty or cb.zeros.")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._view.layout.shape
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """In elements, as in a kernel."""
+        return tuple(stride // self.dtype.itemsize for stride in self._view.layout.strides)
+
+    @property
+    def size(self) -> int:
+        return self._view.layout.size
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def dtype(self) -> Any:
+        """A NumPy dtype, which equals the Cubelet type of the same numbers."""
+        return self._view.layout.element.dtype
+
+    @property
+    def device(self) -> Device:
+        return backend(self._view.device).device
+
+    def numpy(self) -> NDArray[Any]:
+        """A copy on the host, made once the device has finished its work."""
+        return transfer.read(self._view)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("A 0-d array has no length.")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[row] for row in range(len(self)))
+
+    def __getitem__(self, index: Any) -> Any:
+        """A view, by integers, slices, `None` and `...`. One element is a 0-d array."""
+        parts = index if isinstance(index, tuple) else (index,)
+        for part in parts:
+            is_basic = part is None or part is ... or isinstance(part, int | np.integer | slice)
+            if not is_basic or isinstance(part, bool):
+                raise IndexError(
+                    f"A cb.Array takes integers, slices, None and ..., not {type(part).__name__}. "
+                    "Index its .numpy() instead."
+                )
+        if ... not in parts:
+            parts = (*parts, ...)  # or NumPy would read the element
+        found = self._view.as_numpy()[parts].__array_interface__
+        element, shape = self._view.layout.element, found["shape"]
+        sliced = layout(element, shape, found["strides"] or dense_strides(element, shape))
+        return _wrap(dataclasses.replace(self._view, address=found["data"][0], layout=sliced))
+
+    def __bool__(self) -> bool:
+        return bool(self.numpy())
+
+    def __int__(self) -> int:
+        return int(self.numpy())
+
+    def __float__(self) -> float:
+        return float(self.numpy())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        if self._view.device == HOST:
+            return np.array(self._view.as_numpy(), dtype, copy=copy)
+        if copy is False:
+            raise ValueError(f"An array on {self._view.device!r} reaches NumPy only as a copy.")
+        return np.asarray(self.numpy(), dtype)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack.device_of(self._view)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        view = self._view
+        moves = dl_device is not None and tuple(dl_device) != self.__dlpack_device__()
+        if moves and (copy is False or tuple(dl_device or ()) != (1, 0)):
+            raise BufferError(f"This array is on {view.device!r}. Move it with cb.asarray.")
+        if moves or copy:
+            view = _copy(view, HOST if moves else view.device)
+        backend(view.device).share(view, stream)
+        return dlpack.produce(view, max_version, is_copy=view is not self._view)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return asarray, (self.numpy(), self._view.device)
+
+    def __repr__(self) -> str:
+        element = self._view.layout.element
+        return f"cb.Array(shape={self.shape}, dtype={element}, device={self._view.device!r})"
+
+
+def asarray(x: Any, device: str | Device | None = None) -> Array[Any]:
+    """`x` as a `cb.Array`: the same memory, or a copy if `device` is not where `x` lives."""
+    if reader_for(type(x)) is None:
+        try:
+            x = np.asarray(x)
+        except (TypeError, ValueError) as error:
+            raise LaunchError(f"cb.asarray needs a rectangular array of numbers: {error}") from None
+    reader = reader_for(type(x))
+    assert reader is not None
+    view = reader(x, "The argument of cb.asarray")
+    if device is not None and backend(device).device.name != view.device:
+        return _wrap(_copy(view, device))
+    return x if isinstance(x, Array) else _wrap(view)
+
+
+def empty(
+    shape: int | tuple[int, ...], dtype: Any = float, device: str | Device = HOST
+) -> Array[Any]:
+    """An uninitialised array in C order. Here `float` is f32, and `int` is i32."""
+    return _wrap(_allocate(lengths(shape, "The shape"), _element(dtype), device, zeroed=False))
+
+
+def zeros(
+    shape: int | tuple[int, ...], dtype: Any = float, device: str | Device = HOST
+) -> Array[Any]:
+    """An array of zeros in C order. Here `float` is f32, and `int` is i32."""
+    return _wrap(_allocate(lengths(shape, "The shape"), _element(dtype), device, zeroed=True))
+
+
+def _wrap(view: View) -> Array[Any]:
+    array: Array[Any] = object.__new__(Array)
+    array._view = view
+    return array
+
+
+def _element(dtype: object) -> Type:
+    element = types.f32 if dtype is float else types.i32 if dtype is int else scalar_type(dtype)
+    if element is None:
+        raise LaunchError(f"An array needs a dtype such as cb.f32 or np.int64, not {dtype!r}.")
+    return element
+
+
+def _allocate(shape: tuple[int, ...], element: Type, device: str | Device, zeroed: bool) -> View:
+    if len(shape) > _MAX_RANK:
+        raise LaunchError(f"An array can have at most {_MAX_RANK} axes, not {len(shape)}.")
+    owner = backend(device)
+    memory = owner.allocate(math.prod(shape) * element.size, zeroed=zeroed)
+    dense = layout(element, shape, dense_strides(element, shape))
+    return View(owner.device.name, memory.address, dense, True, memory)
+
+
+def _copy(view: View, device: str | Device) -> View:
+    host = view.as_numpy() if view.device == HOST else transfer.read(view)
+    host = np.asarray(host, order="C")
+    copy = _allocate(view.layout.shape, view.layout.element, device, zeroed=False)
+    if host.size:
+        backend(device).upload(copy.address, host.ctypes.data, host.nbytes)
+    return copy

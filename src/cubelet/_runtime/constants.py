@@ -1,0 +1,98 @@
+"""Keys for compile-time arguments: equal only when the same code would be compiled."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import struct
+from enum import Enum
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from cubelet._errors import LaunchError
+from cubelet._lang.arrays import Table
+from cubelet._lang.dtypes import scalar_type
+
+_EXACT = (type(None), type(...), bool, int, str, bytes)
+
+
+class _Identity:
+    """Compares by identity, and keeps its object alive so that the identity is not reused."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Identity) and other.value is self.value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+
+def is_frozen_dataclass(kind: type) -> bool:
+    return dataclasses.is_dataclass(kind) and kind.__dataclass_params__.frozen  # type: ignore[attr-defined]
+
+
+def is_always_constant(value: object) -> bool:
+    """Whether an argument is a compile-time value even without `cb.Const`."""
+    return (
+        value is None
+        or isinstance(value, str | Enum | np.dtype | Table)
+        or callable(value)
+        or scalar_type(value) is not None
+    )
+
+
+def constant_key(value: Any, name: str) -> object:
+    kind = type(value)
+    if kind in _EXACT:
+        return kind, value
+    if isinstance(value, Enum | Table | ModuleType):
+        return _Identity(value)
+    if isinstance(value, np.generic):
+        return kind, value.tobytes()
+    if isinstance(value, float):
+        return kind, struct.pack("d", value)
+    if isinstance(value, (*_EXACT, np.dtype)):
+        return kind, value
+    if isinstance(value, range | slice):
+        return kind, constant_key((value.start, value.stop, value.step), name)
+    if isinstance(value, tuple | frozenset):
+        return kind, *[constant_key(each, name) for each in value]
+    if is_frozen_dataclass(kind):
+        fields = dataclasses.fields(value)
+        return kind, *[constant_key(getattr(value, field.name), name) for field in fields]
+    if isinstance(value, FunctionType) and not value.__dict__:
+        return _function_key(value)
+    if isinstance(value, MethodType):
+        return kind, _Identity(value.__func__), _held_key(value.__self__)
+    if isinstance(value, functools.partial):
+        bound = (*value.args, *value.keywords.values())
+        return kind, constant_key(value.func, name), tuple(value.keywords), *map(_held_key, bound)
+    if is_always_constant(value):
+        return _Identity(value)
+    raise LaunchError(
+        f"{name} is a compile-time value, so it must be immutable, and {kind.__name__} is not. "
+        "Use a tuple, a frozen dataclass or cb.table(...)."
+    )
+
+
+def _function_key(function: FunctionType) -> object:
+    """A `lambda` in a loop is a new object each time, but need not be a new compilation."""
+    try:
+        cells = [cell.cell_contents for cell in function.__closure__ or ()]
+    except ValueError:  # a name that is not bound yet
+        return _Identity(function)
+    keywords = function.__kwdefaults__ or {}
+    held = (*cells, *(function.__defaults__ or ()), *keywords.values())
+    place = _Identity(function.__code__), _Identity(function.__globals__)
+    return place, tuple(keywords), *map(_held_key, held)
+
+
+def _held_key(value: object) -> object:
+    """For what a function holds, which may be mutable, or the function itself."""
+    return constant_key(value, "") if type(value) in (*_EXACT, float) else _Identity(value)

@@ -1,0 +1,135 @@
+"""DLPack, in both directions, for every dtype and device."""
+
+from __future__ import annotations
+
+import ctypes
+from ctypes import POINTER, c_char_p, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64
+from ctypes import c_void_p as c_pointer
+from typing import Any
+
+import numpy as np
+
+from cubelet._devices import gpu_name
+from cubelet._devices.view import DEFAULT_STREAM, HOST, View, dense_strides, layout
+from cubelet._errors import LaunchError
+from cubelet._ir import types
+
+_CPU, _CUDA, _CUDA_PINNED, _CUDA_MANAGED = 1, 2, 3, 13
+_READ_ONLY, _COPIED, _ONE_TO_A_BYTE = 1, 2, 4
+_PLAIN, _VERSIONED = b"dltensor", b"dltensor_versioned"
+
+_CODES = {
+    **{each: (0 if each.is_signed else 1, each.bits) for each in types.INTEGERS},
+    **{each: (2, each.bits) for each in (types.f16, types.f32, types.f64)},
+    types.bf16: (4, 16),
+    types.boolean: (6, 8),
+    types.f8e4m3fn: (10, 8),
+    types.f8e5m2: (12, 8),
+    types.f8e8m0fnu: (14, 8),
+    types.f6e2m3fn: (15, 6),
+    types.f6e3m2fn: (16, 6),
+    types.f4e2m1fn: (17, 4),
+}
+_ELEMENTS = {code: element for element, code in _CODES.items()}
+
+
+class _Tensor(ctypes.Structure):
+    _fields_ = (
+        ("data", c_pointer),
+        ("device_type", c_int32),
+        ("device_id", c_int32),
+        ("ndim", c_int32),
+        ("code", c_uint8),
+        ("bits", c_uint8),
+        ("lanes", c_uint16),
+        ("shape", POINTER(c_int64)),
+        ("strides", POINTER(c_int64)),
+        ("byte_offset", c_uint64),
+    )
+
+
+class _Versioned(ctypes.Structure):
+    _fields_ = (
+        ("major", c_uint32),
+        ("minor", c_uint32),
+        ("manager", c_pointer),
+        ("deleter", c_pointer),
+        ("flags", c_uint64),
+        ("tensor", _Tensor),
+    )
+
+
+_name_of = ctypes.PYFUNCTYPE(c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
+_pointer_in = ctypes.PYFUNCTYPE(c_pointer, ctypes.py_object, c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+def _open(capsule: object) -> tuple[_Tensor, _Versioned | None]:
+    if _name_of(capsule) == _VERSIONED:
+        header = _Versioned.from_address(_pointer_in(capsule, _VERSIONED))
+        return header.tensor, header
+    return _Tensor.from_address(_pointer_in(capsule, _PLAIN)), None
+
+
+def device_of(view: View) -> tuple[int, int]:
+    return (_CPU, 0) if view.device == HOST else (_CUDA, int(view.device.partition(":")[2] or 0))
+
+
+def consume(producer: Any, name: str) -> View:
+    try:
+        kind, ordinal = map(int, producer.__dlpack_device__())
+        on_gpu = kind in (_CUDA, _CUDA_MANAGED)
+        if not on_gpu and kind not in (_CPU, _CUDA_PINNED):
+            raise LaunchError(
+                f"{name} is on a device that Cubelet does not have (DLPack's number {kind}). "
+                "Move it to the CPU or a CUDA GPU."
+            )
+        stream = {"stream": DEFAULT_STREAM} if on_gpu else {}
+        try:
+            capsule = producer.__dlpack__(max_version=(1, 1), **stream)
+        except TypeError:  # the protocol's way to meet a producer from before version 1
+            capsule = producer.__dlpack__(**stream)
+        tensor, header = _open(capsule)
+    except (BufferError, RuntimeError, TypeError, ValueError, AttributeError) as error:
+        raise LaunchError(f"{name} could not be shared through DLPack: {error}") from None
+    flags = header.flags if header else 0
+    element = _ELEMENTS.get((tensor.code, tensor.bits))
+    if element is None or tensor.lanes != 1 or (tensor.bits < 8 and not flags & _ONE_TO_A_BYTE):
+        raise LaunchError(
+            f"{name} has a dtype that kernels cannot use (DLPack's code {tensor.code}, with "
+            f"{tensor.lanes} x {tensor.bits} bits). Convert it to bool, integers or real floats."
+        )
+    shape = tuple(tensor.shape[: tensor.ndim])
+    if tensor.strides:
+        strides = tuple(stride * element.size for stride in tensor.strides[: tensor.ndim])
+    else:
+        strides = dense_strides(element, shape)
+    # The capsule is left unclaimed, so that dropping it is what calls the producer's deleter.
+    return View(
+        gpu_name(ordinal) if on_gpu else HOST,
+        (tensor.data or 0) + tensor.byte_offset,
+        layout(element, shape, strides),
+        writable=not flags & (_READ_ONLY | _COPIED),
+        owner=capsule,
+        borrowed=True,
+    )
+
+
+def produce(view: View, max_version: tuple[int, int] | None, is_copy: bool) -> object:
+    """NumPy makes the capsule, for its deleter written in C. It never reads the elements."""
+    element = view.layout.element
+    capsule = view.as_numpy(np.dtype(f"u{element.size}")).__dlpack__(max_version=max_version)
+    tensor, header = _open(capsule)
+    tensor.device_type, tensor.device_id = device_of(view)
+    tensor.code, tensor.bits = _CODES[element]
+    if not view.layout.size:
+        tensor.data = tensor.data if view.device == HOST else None
+    if header and is_copy:
+        header.flags |= _COPIED
+    if tensor.bits < 8:
+        if header is None:
+            raise BufferError(f"An array of {element} needs a consumer of DLPack 1.1 or later.")
+        header.minor = max(header.minor, 1)
+        header.flags |= _ONE_TO_A_BYTE
+    return capsule

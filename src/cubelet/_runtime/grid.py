@@ -1,0 +1,82 @@
+"""Checks the shape of a launch."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any, NamedTuple
+
+from cubelet._errors import LaunchError
+from cubelet._target import MAX_CUBE_DIM
+
+MAX_UNITS = 2**62
+MAX_CUBE_COUNT = 2**31 - 1
+
+
+class Grid(NamedTuple):
+    extents: tuple[int, ...]
+    """The shape under `.over`, or else the cube counts x, y and z."""
+    cube_dim: tuple[int, int, int] | None
+    units: int
+
+
+def lengths(shape: Any, what: str) -> tuple[int, ...]:
+    """An int, or a sequence of them, as a tuple."""
+    try:
+        is_sequence = isinstance(shape, tuple | list) or getattr(shape, "ndim", 0) > 0
+        found = tuple(map(operator.index, shape if is_sequence else (shape,)))
+    except TypeError:
+        hint = " Divide with //, not /." if isinstance(shape, float) else ""
+        given = f"an array of {shape.dtype}" if getattr(shape, "ndim", 0) else repr(shape)
+        raise LaunchError(f"{what} must be an int or a tuple of ints, not {given}.{hint}") from None
+    for length in found:
+        if length < 0:
+            raise LaunchError(f"{what} cannot be negative, and is {shape}.")
+        if length > MAX_UNITS:
+            raise LaunchError(f"{what} can be at most 2**62 along an axis.")
+    return found
+
+
+def over(shape: Any) -> Grid:
+    if type(shape) is int and 0 <= shape <= MAX_UNITS:
+        return Grid((shape,), None, shape)
+    if getattr(shape, "ndim", 0):
+        raise LaunchError("`.over` takes a shape, not an array. Pass x.shape or len(x).")
+    extents = lengths(shape, "The shape given to .over")
+    return Grid(extents, None, _within_limit(math.prod(extents)))
+
+
+def cubes(index: Any) -> Grid:
+    if not isinstance(index, tuple) or len(index) != 2:
+        raise LaunchError(
+            f"Launch with kernel[cube_count, cube_dim](...), not kernel[{index!r}]. "
+            "For one unit per index, use kernel.over(n)(...)."
+        )
+    count, dim = _triple(index[0], "The cube count"), _triple(index[1], "The cube dim")
+    size = dim[0] * dim[1] * dim[2]
+    if not 1 <= size <= MAX_CUBE_DIM:
+        raise LaunchError(
+            f"A cube holds from 1 to {MAX_CUBE_DIM} units, and {index[1]} makes {size}."
+        )
+    if max(count) > MAX_CUBE_COUNT:
+        raise LaunchError(
+            f"The cube count can be at most {MAX_CUBE_COUNT:,} along an axis, not {index[0]}. "
+            "Use larger cubes, or loop in the kernel."
+        )
+    return Grid(count, dim, _within_limit(count[0] * count[1] * count[2] * size))
+
+
+def _triple(value: Any, what: str) -> tuple[int, int, int]:
+    if type(value) is int and 0 <= value <= MAX_UNITS:
+        return value, 1, 1
+    found = lengths(value, what)
+    if not 1 <= len(found) <= 3:
+        raise LaunchError(f"{what} has one to three axes (x, y, z), not {len(found)}.")
+    x, y, z = (*found, 1, 1)[:3]
+    return x, y, z
+
+
+def _within_limit(units: int) -> int:
+    if units > MAX_UNITS:
+        raise LaunchError("A launch can have at most 2**62 units. Check the shape.")
+    return units

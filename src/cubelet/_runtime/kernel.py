@@ -1,0 +1,183 @@
+"""`cb.kernel`, and the objects between it and a launch."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn, Unpack, overload
+
+from cubelet._devices.protocol import Device
+from cubelet._errors import CompileError, Error, LaunchError
+from cubelet._frontend import Definition, load_source
+from cubelet._ir.types import f32, f64, i32, i64
+from cubelet._runtime import grid, placement
+from cubelet._runtime.call import INT32_MAX, Call
+from cubelet._runtime.options import OptionKeywords, target_named, updated
+from cubelet._runtime.parameters import Parameters
+from cubelet._runtime.specialisation import Key, Specialisation, compiling
+from cubelet._target import Options
+
+if TYPE_CHECKING:
+    from cubelet._compiler import CompiledKernel
+
+Shape = int | Sequence[int]
+
+
+class Kernel:
+    """A function that runs on a device: `k.over(shape)(...)` or `k[cube_count, cube_dim](...)`."""
+
+    __name__: str
+    __wrapped__: Callable[..., Any]
+
+    def __init__(self, definition: Definition, options: Options) -> None:
+        functools.update_wrapper(self, definition.function, updated=())
+        self._definition = definition
+        self._options = options
+        self._specialisations: dict[object, Specialisation] = {}
+        self._variants: dict[Options, Kernel] = {}
+
+    def over(self, shape: Shape, /) -> Launch:
+        """One unit for each index of `shape`, in any order."""
+        return Launch(self, grid.over(shape))
+
+    def __getitem__(self, count_and_dim: tuple[Shape, Shape], /) -> Launch:
+        """`cube_count` cubes of `cube_dim` units. Each is an int or `(x, y, z)`."""
+        return Launch(self, grid.cubes(count_and_dim))
+
+    def with_options(self, **options: Unpack[OptionKeywords]) -> Kernel:
+        """This kernel with some of the options of `cb.kernel` changed."""
+        changed = updated(self._options, options)
+        if changed == self._options:
+            return self
+        return self._variants.get(changed) or self._variants.setdefault(
+            changed, Kernel(self._definition, changed)
+        )
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> NoReturn:
+        name = self.__name__
+        raise LaunchError(
+            f"{name} is a kernel, so say how many units run it: {name}.over(n)(...) or "
+            f"{name}[cube_count, cube_dim](...)."
+        )
+
+    def __iter__(self) -> NoReturn:
+        raise TypeError("A kernel is not iterable.")
+
+    def __repr__(self) -> str:
+        return f"<cubelet kernel {self.__name__}>"
+
+    @functools.cached_property
+    def _parameters(self) -> Parameters:
+        """Made at the first launch, by when postponed annotations can be evaluated."""
+        return Parameters(self._definition.function, self._definition.annotations())
+
+
+class Launch:
+    """A kernel and a number of units. Call it with the kernel's arguments, as often as needed."""
+
+    __slots__ = ("_grid", "_kernel")
+
+    def __init__(self, kernel: Kernel, shape: grid.Grid) -> None:
+        self._kernel = kernel
+        self._grid = shape
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> None:
+        kernel = self._kernel
+        try:
+            call, key = self._describe(arguments, keywords)
+            home = placement.home(call.views, call.names)
+            device = placement.runner(home)
+            if not self._grid.units:
+                return
+            place = key, device.device.name
+            found = kernel._specialisations.get(place)
+            if found is None or not found.is_current():
+                with compiling:
+                    found = kernel._specialisations.get(place)
+                    if found is None or not found.is_current():
+                        found = kernel._specialisations[place] = Specialisation(
+                            kernel._definition, kernel._options, Key(*key), device.target
+                        )
+            found.launch(call, self._grid.extents, device, home)
+        except Error as error:
+            _hide_frames(error)
+            raise
+
+    def compile(
+        self, /, *arguments: Any, target: str | Device | None = None, **keywords: Any
+    ) -> CompiledKernel:
+        """Compile for these arguments without running, by default for where they would run.
+
+        `target` is `"cpu"`, or `"sm_75"` and up, and needs no such device. The result has `.ir`
+        and `.code` as text, and `.stages`, the IR after each pass.
+        """
+        kernel = self._kernel
+        try:
+            call, key = self._describe(arguments, keywords)
+            home = placement.home(call.views, call.names)
+            chosen = placement.runner(home).target if target is None else target_named(target)
+            with compiling:
+                found = Specialisation(kernel._definition, kernel._options, Key(*key), chosen)
+                return found.inspect(call)
+        except Error as error:
+            _hide_frames(error)
+            raise
+
+    def _describe(
+        self, arguments: Sequence[Any], keywords: Mapping[str, Any]
+    ) -> tuple[Call, tuple[Any, ...]]:
+        """The call, and the fields of its `Key`."""
+        extents, cube_dim, units = self._grid
+        options = self._kernel._options
+        call = Call(extents)
+        forms = self._kernel._parameters.add_to(call, arguments, keywords)
+        too_wide = f"The launch has {units:,} units" if units > INT32_MAX else call.too_wide
+        if too_wide and options.int_bits == 32:
+            raise LaunchError(f"{too_wide}, which is too much for int_bits=32. Drop that option.")
+        int_type = i64 if too_wide or options.int_bits == 64 else i32
+        is_double = options.float_bits == 64 if options.float_bits else call.has_f64
+        return call, (forms, len(extents), cube_dim, int_type, f64 if is_double else f32)
+
+
+def _hide_frames(error: Error) -> None:
+    """A bare `raise` after this shows only the user's own frames."""
+    error.__traceback__ = error.__cause__ = None
+    error.__suppress_context__ = True
+
+
+@overload
+def kernel(function: Callable[..., Any], /, **options: Unpack[OptionKeywords]) -> Kernel: ...
+@overload
+def kernel(**options: Unpack[OptionKeywords]) -> Callable[[Callable[..., Any]], Kernel]: ...
+def kernel(function: Any = None, /, **options: Unpack[OptionKeywords]) -> Any:
+    """Make a function a kernel: `@cb.kernel`, or `@cb.kernel(checked=False)` with options.
+
+    - `checked`: report out-of-bounds accesses and other faults as `KernelError`.
+    - `precision`: where arithmetic on 16-bit floats rounds.
+    - `contract`: fuse multiplications with additions.
+    - `fast_math`: allow rewrites that change a float's last bits.
+    - `int_bits`, `float_bits`: pin `int` or `float` to 32 or 64 bits, instead of sizing it for
+      each launch.
+    """
+    try:
+        chosen = updated(Options(), options)
+        if function is None:
+            return functools.partial(kernel, **options)
+        if isinstance(function, Kernel):
+            return function.with_options(**options)
+        return Kernel(Definition(function), chosen)
+    except Error as error:
+        _hide_frames(error)
+        raise
+
+
+def from_source(text: str, name: str) -> Kernel:
+    """Run `text` as a module, and give the kernel that it defines as `name`."""
+    try:
+        found = load_source(text, name)
+        if not callable(found):
+            raise CompileError(f"{name!r} is not a kernel or a function in the source.")
+        return kernel(found)
+    except CompileError as error:
+        _hide_frames(error)
+        raise

@@ -1,0 +1,53 @@
+"""Which device runs a launch."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from cubelet._devices import backend
+from cubelet._devices.protocol import Backend, Device
+from cubelet._devices.view import HOST, View
+from cubelet._errors import LaunchError
+
+_chosen: ContextVar[str | None] = ContextVar("cubelet.use", default=None)
+
+
+@contextmanager
+def use(name: str | Device) -> Iterator[Device]:
+    """Run this thread's launches on host arrays on another device, copying them in and back."""
+    device = backend(name).device
+    token = _chosen.set(device.name)
+    try:
+        yield device
+    finally:
+        _chosen.reset(token)
+
+
+def home(views: Sequence[View], names: Sequence[str]) -> str:
+    """The device that all of a launch's arrays live on."""
+    found = views[0].device if views else HOST
+    for view in views:
+        if view.device != found:
+            raise LaunchError(
+                f"{names[0]} is on {found!r} but {names[views.index(view)]} is on "
+                f"{view.device!r}, and a launch's arrays must be on one device. "
+                "Move one with cb.asarray(x, device=...)."
+            )
+    return found
+
+
+def runner(home: str) -> Backend:
+    """The device that runs a launch whose arrays live at `home`."""
+    if home != HOST:
+        return backend(home)
+    if chosen := _chosen.get():
+        return backend(chosen)
+    if not (wanted := os.environ.get("CUBELET_DEVICE", "").strip()):
+        return backend(HOST)
+    try:
+        return backend(wanted)
+    except LaunchError as error:
+        raise LaunchError(f"CUBELET_DEVICE is {wanted!r}. {error}") from None

@@ -1,0 +1,177 @@
+"""A kernel compiled for one kind of launch on one device."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import os
+import struct
+import threading
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from cubelet._devices.protocol import Backend, Executable
+from cubelet._errors import LaunchError
+from cubelet._frontend import Definition, translate
+from cubelet._ir import nodes, ops, types
+from cubelet._ir.opcode import Effect
+from cubelet._ir.types import Type
+from cubelet._runtime import overlap, transfer
+from cubelet._runtime.call import Call, Form, StructForm
+from cubelet._signature import (
+    Argument,
+    ArrayArgument,
+    ConstantArgument,
+    ScalarArgument,
+    Signature,
+    StructArgument,
+)
+from cubelet._target import Options, Target
+
+if TYPE_CHECKING:
+    from cubelet._compiler import CompiledKernel
+
+Groups = tuple[int, ...] | None
+
+compiling = threading.RLock()
+"""Held to compile anything. LLVM takes one caller at a time, and a fork must not catch it busy."""
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=compiling.acquire,
+        after_in_parent=compiling.release,
+        after_in_child=compiling.release,
+    )
+
+
+class Key(NamedTuple):
+    """All that a launch is specialised on, but for its device and which arrays overlap."""
+
+    forms: tuple[Form, ...]
+    rank: int
+    cube_dim: tuple[int, int, int] | None
+    int_type: Type
+    float_type: Type
+
+    def signature(self, groups: Groups) -> Signature:
+        numbers = itertools.count() if groups is None else iter(groups)
+        arguments = tuple(self._argument(form, numbers) for form in self.forms)
+        rank = 0 if self.cube_dim else self.rank
+        return Signature(arguments, rank, self.cube_dim, self.int_type, self.float_type)
+
+    def _argument(self, form: Form, groups: Iterator[int]) -> Argument:
+        if isinstance(form, ConstantArgument):
+            return form
+        if isinstance(form, Type):
+            return ScalarArgument(form, is_python=False)
+        if isinstance(form, StructForm):
+            fields = tuple(self._argument(field, groups) for field in form.fields)
+            return StructArgument(form.kind, fields)
+        if isinstance(form, tuple):
+            return ArrayArgument(*form[:5], group=next(groups), lanes=form[5])
+        return ScalarArgument(self.int_type if form is int else self.float_type, is_python=True)
+
+
+def _leaves(arguments: Sequence[Argument]) -> Iterator[ScalarArgument | ArrayArgument]:
+    for argument in arguments:
+        if isinstance(argument, StructArgument):
+            yield from _leaves(argument.fields)
+        elif not isinstance(argument, ConstantArgument):
+            yield argument
+
+
+def _slot_format(argument: ScalarArgument | ArrayArgument) -> str:
+    if isinstance(argument, ArrayArgument):
+        return "Q" + "qq" * argument.ndim
+    if not argument.is_python:
+        return "8s"
+    return {types.f32: "f4x", types.f64: "d"}.get(argument.type, "q")
+
+
+class Specialisation:
+    """Its code is built when first launched, once for each way that its arrays overlap.
+
+    Which overlaps matter depends on what the kernel writes, so the front end runs first.
+    """
+
+    def __init__(self, definition: Definition, options: Options, key: Key, target: Target) -> None:
+        self._definition, self._options, self._key, self._target = definition, options, key, target
+        signature = key.signature(None)
+        kernel, captures = translate(definition, signature, options, target)
+        self.is_current = captures.unchanged
+        self._unused: nodes.Kernel | None = kernel
+        self._executables: dict[Groups, Executable] = {}
+
+        leaves = list(_leaves(signature.arguments))
+        self._slots = struct.Struct("<" + "q" * key.rank + "".join(map(_slot_format, leaves)))
+        arrays = [leaf for leaf in leaves if isinstance(leaf, ArrayArgument)]
+        buffers = [each for each in kernel.parameters if isinstance(each, nodes.Buffer)]
+        writes = [op for op in kernel.walk() if op.code.effect is Effect.WRITE]
+        written = {op.detail for op in writes if op.code is not ops.atomic_load}
+        atomic = {op.detail for op in writes if op.code in ops.ATOMICS}
+        self._written = [index for index, buffer in enumerate(buffers) if buffer in written]
+        self._unaligned_atomics = [
+            index
+            for index, (array, buffer) in enumerate(zip(arrays, buffers, strict=True))
+            if buffer in atomic and array.alignment < array.element.size
+        ]
+
+    def launch(self, call: Call, extents: tuple[int, ...], device: Backend, home: str) -> None:
+        """Run on `device`, with arrays that live at `home`."""
+        views = call.views
+        for index in self._written:
+            if not views[index].writable:
+                raise LaunchError(
+                    f"{call.names[index]} is read-only, and the kernel writes to it. "
+                    "Pass a writable array, such as a copy."
+                )
+        for index in self._unaligned_atomics:
+            raise LaunchError(
+                f"{call.names[index]} is used by an atomic, so its address and strides must be "
+                f"multiples of {views[index].layout.element.size} bytes. Pass an aligned copy."
+            )
+        groups = overlap.groups(views, self._written)
+        executable = self._executables.get(groups) or self._load(groups, device)
+        if device.device.name == home:
+            executable.launch(self._pack(call), extents, views)
+            return
+        staged = transfer.stage(device, views)
+        for slot, view in zip(call.address_slots, staged, strict=True):
+            call.slots[slot] = view.address
+        executable.launch(self._pack(call), extents, staged)
+        for index in self._written:
+            transfer.unstage(device, staged[index], views[index])
+        device.synchronize()
+
+    def inspect(self, call: Call) -> CompiledKernel:
+        from cubelet import _compiler
+
+        kernel = self._translation(overlap.groups(call.views, self._written))
+        return _compiler.inspect(kernel, self._target)
+
+    def _load(self, groups: Groups, device: Backend) -> Executable:
+        with compiling:
+            from cubelet import _compiler
+
+            if groups not in self._executables:
+                program = _compiler.build(self._translation(groups), self._target)
+                self._executables[groups] = device.load(program)
+            return self._executables[groups]
+
+    def _translation(self, groups: Groups) -> nodes.Kernel:
+        kernel, self._unused = self._unused, None
+        if kernel is None or groups is not None:
+            signature = self._key.signature(groups)
+            kernel, _ = translate(self._definition, signature, self._options, self._target)
+        return kernel
+
+    def _pack(self, call: Call) -> bytes:
+        try:
+            return self._slots.pack(*call.slots)
+        except OverflowError:
+            finite = [pair for pair in call.floats if math.isfinite(pair[1])]
+            name, value = max(finite, key=lambda pair: abs(pair[1]))
+            raise LaunchError(
+                f"{name} is {value}, which does not fit in f32, this launch's float. "
+                "Annotate it cb.f64, or set float_bits=64."
+            ) from None

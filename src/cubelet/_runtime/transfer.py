@@ -1,0 +1,62 @@
+"""Moves strided arrays between the host and a device, which copies only plain runs of bytes."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cubelet._devices import backend
+from cubelet._devices.protocol import Backend
+from cubelet._devices.view import HOST, MAX_ALIGNMENT, View
+from cubelet._runtime.overlap import groups
+
+
+def read(view: View) -> NDArray[Any]:
+    """A copy on the host in C order, after the device's work and its faults."""
+    if view.device == HOST:
+        return view.as_numpy().copy()
+    device = backend(view.device)
+    try:
+        return np.asarray(_fetch(device, view), order="C")
+    finally:
+        device.synchronize()
+
+
+def _fetch(device: Backend, view: View) -> NDArray[Any]:
+    layout = view.layout
+    span = np.empty(layout.high - layout.low, np.uint8)
+    if layout.size:
+        device.download(span.ctypes.data, view.address + layout.low, span.nbytes)
+    return View(HOST, span.ctypes.data - layout.low, layout, True, span).as_numpy()
+
+
+def stage(device: Backend, views: Sequence[View]) -> list[View]:
+    """Copies of host arrays on a device, with the same strides, alignment and overlap."""
+    staged = [dataclasses.replace(view, device=device.device.name) for view in views]
+    numbers = groups(views, range(len(views))) or range(len(views))
+    for number in set(numbers):
+        members = [view for view, own in zip(staged, numbers, strict=True) if own == number]
+        low = min(view.address + view.layout.low for view in members)
+        high = max(view.address + view.layout.high for view in members)
+        memory = device.allocate(high - low + MAX_ALIGNMENT)
+        start = memory.address + low % MAX_ALIGNMENT
+        if high > low:
+            device.upload(start, low, high - low)
+        for view in members:
+            view.address = view.address - low + start if view.layout.size else memory.address
+            view.owner, view.borrowed = memory, False
+    return staged
+
+
+def unstage(device: Backend, staged: View, view: View) -> None:
+    """Copy back an array's elements, and none of the bytes between them."""
+    layout = view.layout
+    if layout.size and layout.is_contiguous:
+        device.download(view.address, staged.address, layout.high)
+    elif layout.size:
+        bits = np.dtype(f"u{layout.element.size}")
+        view.as_numpy(bits)[...] = _fetch(device, staged).view(bits)
