@@ -16,8 +16,9 @@ from cubelet._passes.analysis.cost import straight_cost
 from cubelet._passes.constants import type_constants
 from cubelet._passes.dead_code import remove_dead_code
 from cubelet._passes.drop_hints import drop_counter_bounds, drop_retirement
+from cubelet._passes.early_checks import check_early
 from cubelet._passes.gang import form_gangs
-from cubelet._passes.gang.width import width_for_cpu
+from cubelet._passes.gang.width import width_for_cpu, width_for_cuda
 from cubelet._passes.hoist import hoist
 from cubelet._passes.layout import lay_out_for_cpu, lay_out_for_cuda
 from cubelet._passes.prove import prove
@@ -77,7 +78,7 @@ class _Pipeline:
         self.stage("single_exit", lambda k: drop_retirement(k, is_cuda), make_single_exit)
         self.stage("scans", lambda k: expand_scans(k, self.target.plane_dim))
         self.stage("simplify", simplify, remove_dead_code)
-        self.stage("ranges", prove, drop_counter_bounds, simplify, remove_dead_code)
+        self.stage("ranges", prove, simplify, remove_dead_code)
         self.stage("hoist", hoist)
         return self.for_cuda() if is_cuda else self.for_cpu()
 
@@ -86,7 +87,8 @@ class _Pipeline:
         width = width_for_cpu(kernel, self.target.plane_dim)
         gangs = -(-math.prod(kernel.cube_dim or ()) // width)
         cost = straight_cost(kernel.body)
-        self.stage("layout", lambda k: lay_out_for_cpu(k, width), simplify)
+        self.stage("early_checks", check_early, drop_counter_bounds)
+        self.stage("layout", lambda k: lay_out_for_cpu(k, width), simplify, remove_dead_code)
         self.stage("gang", form_gangs)
         self.stage("cleanup", simplify, remove_dead_code, hoist)
         return generate_for_cpu(
@@ -97,7 +99,11 @@ class _Pipeline:
         kernel, capability = self.kernel, self.target.compute_capability
         threads = math.prod(kernel.cube_dim or (_CUDA_THREADS,))
         self.stage("warps", lambda k: lower_to_warps(k, has_integer_reduce=capability >= 80))
-        self.stage("layout", lambda k: lay_out_for_cuda(k, 1, threads))
+        width = width_for_cuda(kernel)
+        self.stage("early_checks", lambda k: check_early(k, width > 1), drop_counter_bounds)
+        self.stage(
+            "layout", lambda k: lay_out_for_cuda(k, width, threads), simplify, remove_dead_code
+        )
         self.stage("gang", form_gangs)
         self.stage("cleanup", simplify, remove_dead_code)
         return generate_for_cuda(kernel, capability, threads)

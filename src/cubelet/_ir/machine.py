@@ -12,6 +12,9 @@ gang = Opcode("gang", (INDEX,), None, Effect.CONTROL)
 """Runs its region for `kernel.gang` units at once, or for as many as the operand if fewer."""
 lane = Opcode("lane", (), OWN)
 """The unit's position in its `gang`."""
+unanimous = Opcode("unanimous", (BOOL,), OWN, Effect.CONVERGENT)
+"""Whether the flag holds for every active unit of the gang; with `detail`, all must be active too.
+Only an `if` uses it, whose second branch is then rare enough to run one unit at a time."""
 interleave = Opcode("interleave", (), None, Effect.CONTROL)
 """Runs its region `detail` times, numbered by its parameter, taking turns at each `pause`."""
 pause = Opcode("pause", (INDEX,), OWN, Effect.ORDER)

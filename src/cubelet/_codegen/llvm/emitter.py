@@ -47,7 +47,7 @@ class Emitter(ABC):
                 w, vectors.concatenate(w, parts), None, op.detail
             ),
             ops.reduce: self.reduce,
-            machine.permute: lambda _, *operands: vectors.permute(w, *operands),
+            machine.permute: lambda _, *operands: memory.permute(w, *operands),
             machine.mask_bits: lambda _, mask: vectors.mask_bits(w, mask),
             ops.load: lambda op, *rest: memory.load(w, self.place(op), op.result.type, *rest),
             ops.store: lambda op, *rest: memory.store(w, self.place(op), *rest),

@@ -9,7 +9,7 @@ from cubelet._codegen.llvm import vectors
 from cubelet._codegen.llvm.conversion import cast
 from cubelet._codegen.llvm.writer import LIKELY, Term, Writer, mangle
 from cubelet._ir import types
-from cubelet._ir.nodes import Buffer
+from cubelet._ir.nodes import Buffer, Space
 from cubelet._ir.types import Type
 
 
@@ -116,6 +116,17 @@ def scatter(w: Writer, place: Place, offsets: Term, guards: Term, value: Term) -
             vectors.pick(w, value, None, lanes) if piece.is_vector else vectors.extract(w, value, k)
         )
         store(w, place, vectors.extract(w, offsets, k), w.constant(types.boolean, True), part)
+
+
+def permute(w: Writer, vector: Term, positions: Term) -> Term:
+    """Through the stack, since no one instruction picks freely among so many lanes."""
+    type = vector.type
+    stored = cast(w, vector, _stored(type))
+    table = Buffer("lanes", stored.type.scalar, Space.LOCAL)
+    place = Place(table, "ptr", _spill(w, stored).removeprefix("ptr "), stored.type.size, False)
+    everyone = w.constant(type.of(types.boolean), True)
+    positions = w.binary("and", positions, type.lanes - 1)
+    return cast(w, _gather_some(w, place, stored.type, positions, everyone), type)
 
 
 def _piece(type: Type, count: int) -> Type:

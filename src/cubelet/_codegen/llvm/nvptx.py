@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from cubelet._codegen.llvm import atomics
+from cubelet._codegen.llvm import atomics, vectors
 from cubelet._codegen.llvm.emitter import Emitter, aligned, symbol
 from cubelet._codegen.llvm.writer import Term, Writer
 from cubelet._ir import machine, ops, types
@@ -99,6 +99,10 @@ class NvptxEmitter(Emitter):
             return w.value(result, call)
         w.do(call)
         return None
+
+    def reduce(self, op: Op, vector: Term) -> Term:
+        """Lanes are separate registers here, so packing bools into bits would only add work."""
+        return vectors.reduce(self.writer, vector, lambda *pair: self.compute(op.detail, *pair))
 
     def register(self, op: Op, name: str, end: int) -> Term:
         w = self.writer

@@ -32,13 +32,13 @@ def recorder(name: str, count: int, is_fault: bool, convention: str) -> str:
 
     def copy(start: str) -> None:
         for number, word in enumerate(words):
-            w.do(f"store volatile {word}, {at(start, number)}")
+            w.do(f"store volatile {word}, {at(start, number)}, align 8")
 
     def record_fault() -> None:
         ready = read(Word.FAULT_ADDRESS, "ptr")
         copy(at(ready, 1))
         w.do("fence seq_cst")
-        w.do(f"store volatile i64 1, {ready}")
+        w.do(f"store volatile i64 1, {ready}, align 8")
 
     def claim() -> None:
         pair = w.raw(f"cmpxchg {claimed}, i64 0, i64 1 monotonic monotonic")

@@ -73,11 +73,6 @@ def insert(w: Writer, vector: Term, lane: Term, scalar: Term) -> Term:
     return w.select(is_here, splat(w, type, scalar), vector)
 
 
-def permute(w: Writer, vector: Term, positions: Term) -> Term:
-    lanes = [extract(w, vector, extract(w, positions, k)) for k in range(positions.type.lanes)]
-    return construct(w, vector.type, lanes)
-
-
 def packed(w: Writer, mask: Term) -> str:
     """A bool vector as an integer with a bit for each lane, with its type."""
     integer = f"i{mask.type.lanes}"

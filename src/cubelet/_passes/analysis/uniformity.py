@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from cubelet._ir import machine, ops
 from cubelet._ir.nodes import Constant, Kernel, Op, Space, Undefined, Value
@@ -20,12 +20,21 @@ _PER_PLANE = frozenset({ops.plane_ballot, ops.plane_reduce})
 class Uniformity:
     """Within a gang or a plane; within a cube if `across_planes`."""
 
-    def __init__(self, kernel: Kernel, across_planes: bool = False) -> None:
+    def __init__(
+        self,
+        kernel: Kernel,
+        across_planes: bool = False,
+        is_lane: Callable[[Op], bool] | None = None,
+    ) -> None:
+        """Before layout, `is_lane` picks the index that gangs will run along."""
+        self._is_lane = is_lane
         self._dependencies = Dependencies(kernel)
         self._varying: Collection[Opcode] = PER_UNIT
         if across_planes:
             warp = {machine.warp_ballot, machine.warp_shuffle, machine.warp_reduce}
             self._varying = PER_UNIT | _PER_PLANE | warp
+        elif kernel.gang > 1:
+            self._varying = PER_UNIT - {ops.unit_position}  # after layout, it numbers the thread
         self._width = kernel.gang
         self.multiples = Multiples(kernel, self._dependencies)
         self._strides: dict[Value, Stride] = {}
@@ -73,9 +82,13 @@ class Uniformity:
         code = op.code
         if code is machine.lane:
             return 1
+        if code is ops.index and self._is_lane:
+            return int(self._is_lane(op))
+        if code is machine.unanimous and self._width == 1:
+            return self.stride(op.operands[0])
         if code in self._varying or (code is ops.load and op.detail.space is Space.LOCAL):
             return None
-        if code in _PER_PLANE or code is ops.sync_count:
+        if code in _PER_PLANE or code in (ops.sync_count, machine.unanimous):
             return 0
         strides = [self.stride(operand) for operand in op.operands]
         if all(stride == 0 for stride in strides):

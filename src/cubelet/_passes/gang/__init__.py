@@ -23,6 +23,8 @@ class _SingleUnits(Rewriter):
     def rule(self, op: Op) -> Replacement:
         if op.code is machine.lane:
             return constant(0, op.result.type)
+        if op.code is machine.unanimous:
+            return op.operands[0]
         return self.inline(op.regions[0]) if op.code is machine.gang else None
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from cubelet._ir import flow, machine, ops
 from cubelet._ir.builder import Builder, constant
-from cubelet._ir.nodes import Constant, Flag, Kernel, Op, Region, Undefined, Value
+from cubelet._ir.nodes import Buffer, Constant, Flag, Kernel, Op, Region, Space, Undefined, Value
 from cubelet._ir.opcode import Effect
 from cubelet._passes.analysis.cost import speculation_cost
 from cubelet._passes.analysis.uniformity import Uniformity
@@ -22,7 +22,12 @@ _TOGETHER = {
     ops.plane_reduce: planes.reduce,
     ops.plane_shuffle: planes.shuffle,
     ops.sync_count: planes.count_votes,
+    machine.unanimous: planes.unanimous,
 }
+
+
+def _is_local_access(op: Op) -> bool:
+    return isinstance(op.detail, Buffer) and op.detail.space is Space.LOCAL
 
 
 class Vectoriser:
@@ -116,6 +121,20 @@ class Vectoriser:
             self.region(region, mask)
             return self.send(region.terminator.operands, op.results)
 
+        vote = op.operands[0].source
+        if vote is not None and vote.code is machine.unanimous:
+            return self.builder.branch(
+                gang.first(condition),
+                lambda: run(then, EVERYONE if vote.detail else gang.mask),
+                lambda: (
+                    run(otherwise, gang.mask)
+                    if any(map(_is_local_access, otherwise.walk()))
+                    else serial.unit_by_unit(
+                        gang, otherwise, map(self.uniformity.stride, op.results)
+                    )
+                ),
+                op.flags,
+            )
         if self.uniformity.is_uniform(op.operands[0]):
             return self.builder.branch(
                 gang.first(condition),

@@ -94,6 +94,24 @@ class Gang:
         steps = self.emit(ops.mul, self.builder.cast(lane, lanes.base.type), lanes.stride)
         return self.emit(ops.add, lanes.base, steps)
 
+    def unit(self, lanes: Lanes, lane: Value, type: Type) -> Value:
+        """One unit's scalar or vector."""
+        if not type.is_vector or isinstance(lanes, Linear):
+            return self.at(lanes, lane)
+        parts = [self.at(lanes, place) for place in self._places(lane, type)]
+        return self.emit(ops.vector, *parts, type=type)
+
+    def with_unit(self, vector: Value, value: Value, lane: Value) -> Value:
+        """`vector` with one unit's scalar or vector replaced."""
+        for number, place in enumerate(self._places(lane, value.type)):
+            part = self.emit(ops.extract, value, number) if value.type.is_vector else value
+            vector = self.emit(ops.insert, vector, place, part)
+        return vector
+
+    def _places(self, lane: Value, type: Type) -> list[Value]:
+        start = self.emit(ops.mul, lane, type.lanes)
+        return [self.emit(ops.add, start, number) for number in range(type.lanes)]
+
     def bits(self, test: Lanes) -> Value:
         if isinstance(test, Linear):
             return self.emit(ops.select, test.base, (1 << self.width) - 1, 0, type=types.u64)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 
 from cubelet._ir import machine, ops, types
-from cubelet._ir.nodes import Op, Value
+from cubelet._ir.builder import TRUE
+from cubelet._ir.nodes import Flag, Op, Value
 from cubelet._ir.opcode import Opcode
 from cubelet._ir.types import Type
 from cubelet._passes.gang.lanes import Gang, Lanes, Linear, Varying, is_uniform
@@ -55,3 +56,15 @@ def count_votes(gang: Gang, op: Op) -> Lanes:
     """The gang votes as one unit would, with a weight."""
     votes = gang.emit(ops.count_ones, gang.first(ballot(gang, op)))
     return Linear(gang.emit(machine.pause, gang.builder.cast(votes, types.i32), type=types.i32))
+
+
+def unanimous(gang: Gang, op: Op) -> Lanes:
+    emit, flag = gang.emit, gang[op.operands[0]]
+    quick = gang.everywhere(gang.both(gang.mask, flag) if op.detail else flag)
+    if op.detail or isinstance(flag, Linear):
+        return Linear(quick)
+
+    def exact() -> list[Value]:
+        return [emit(ops.not_, gang.anywhere(gang.both(gang.mask, gang.negated(flag))))]
+
+    return Linear(gang.builder.branch(quick, lambda: [TRUE], exact, Flag.LIKELY)[0])

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from cubelet._ir import ops, types
 from cubelet._ir.builder import constant
-from cubelet._ir.nodes import Flag, Op, Undefined, Value
-from cubelet._passes.gang.lanes import Gang, Lanes, Linear, Varying, is_certain, is_uniform
+from cubelet._ir.nodes import Flag, Op, Region, Undefined, Value
+from cubelet._ir.rewriting import clone, clone_op
+from cubelet._passes.gang.lanes import Gang, Lanes, Linear, Test, Varying, is_certain, is_uniform
 from cubelet._passes.gang.planes import reduce_active
 
 _COMBINED_BY = {ops.atomic_add: ops.add, ops.atomic_sub: ops.add}
@@ -55,6 +56,44 @@ def atomic(gang: Gang, op: Op, is_result_used: bool) -> Lanes | None:
     return Varying(results[0]) if results else None
 
 
+def unit_by_unit(gang: Gang, region: Region, strides: Iterable[int | None]) -> list[Value]:
+    """Run a rare region as scalar code, which is short to compile, and gather what it yields."""
+    emit, yielded = gang.emit, region.terminator.operands
+    given: dict[Value, Lanes] = {}
+    redone: list[Op] = []
+
+    def need(value: Value) -> None:
+        """A test is cheaper to make again for one unit than to build as a vector."""
+        if value in gang.held and value not in given:
+            given[value] = gang[value]
+            if isinstance(gang[value], Test) and value.source:
+                for operand in value.source.operands:
+                    need(operand)
+                redone.append(value.source)
+
+    for op in region.walk():
+        for operand in op.operands:
+            need(operand)
+
+    def one(lane: Value, *vectors: Value) -> Sequence[Value]:
+        held = [(value, lanes) for value, lanes in given.items() if not isinstance(lanes, Test)]
+        scalars = {value: gang.unit(lanes, lane, value.type) for value, lanes in held}
+        gang.builder.region.ops += [clone_op(op, scalars) for op in redone]
+        *body, end = clone(region, scalars).ops
+        gang.builder.region.ops += body
+        return [gang.with_unit(*pair, lane) for pair in zip(vectors, end.operands, strict=True)]
+
+    initial = [Undefined(gang.widened(value.type)) for value in yielded]
+    results, first = [], gang.first_lane(gang.bits(gang.mask))
+    for value, vector, stride in zip(yielded, _loop(gang, one, initial), strides, strict=True):
+        if stride is not None:
+            vector = gang.unit(Varying(vector), first, value.type)
+        if stride:
+            vector = gang.at(Linear(vector, stride), emit(ops.neg, first))
+        results.append(vector)
+    return results
+
+
 def _built(gang: Gang, lanes: Lanes) -> Lanes:
     return lanes if isinstance(lanes, Linear) else Varying(gang.vector(lanes))
 
@@ -67,7 +106,12 @@ def _each_active(
         for lane in range(gang.width):
             carried = body(constant(lane, types.i32), *carried)
         return carried
+    return _loop(gang, body, carried)
 
+
+def _loop(
+    gang: Gang, body: Callable[..., Sequence[Value]], carried: Sequence[Value]
+) -> Sequence[Value]:
     def iteration(left: Value, *values: Value) -> tuple[Value, list[Value], Sequence[Value]]:
         results = body(gang.first_lane(left), *values)
         left = gang.emit(ops.and_, left, gang.emit(ops.sub, left, 1))

@@ -4,11 +4,17 @@ from __future__ import annotations
 
 import math
 
-from cubelet._ir.nodes import Kernel
+from cubelet._ir import ops
+from cubelet._ir.nodes import Kernel, Space
+from cubelet._passes.analysis.cost import straight_cost
 from cubelet._passes.analysis.effects import PLANE_CODES
+from cubelet._passes.analysis.uniformity import Uniformity
 
 # Two AVX2 registers of f32, which hides most latency without spilling.
 _USUAL = 16
+_MOST_PER_THREAD = 8
+# Longer kernels are bound by arithmetic, and would only need more registers.
+_MOST_COARSENED = 400
 
 
 def width_for_cpu(kernel: Kernel, plane_dim: int) -> int:
@@ -25,6 +31,33 @@ def width_for_cpu(kernel: Kernel, plane_dim: int) -> int:
     if units > row and row % 4 == 0:
         return min(width, row & -row)
     return min(width, _power_of_two_from(units))
+
+
+def width_for_cuda(kernel: Kernel) -> int:
+    """Several units a thread, where that turns neighbouring accesses into 16-byte ones."""
+    cost = straight_cost(kernel.body)
+    if kernel.cube_dim or not kernel.rank or cost is None or cost > _MOST_COARSENED:
+        return 1
+    last = kernel.rank - 1
+    strides = Uniformity(kernel, is_lane=lambda op: op.code is ops.index and op.detail == last)
+    sizes = []
+    for op in kernel.walk():
+        if op.code in ops.ATOMICS or op.code is ops.print_:
+            return 1
+        if op.code in (ops.load, ops.store) and not strides.is_uniform(op.operands[0]):
+            buffer, type = op.detail, (op.results or op.operands)[-1].type
+            size = type.lanes * type.size
+            is_dense = (strides.stride(op.operands[0]) or 0) * buffer.step == size
+            if buffer.space is Space.LOCAL or (op.code is ops.store and not is_dense):
+                return 1
+            if is_dense:
+                sizes.append((size, buffer.alignment))
+            elif strides.stride(op.operands[0]) is not None:
+                return 1  # a strided read, which neighbouring threads should share
+    if not sizes:
+        return 1
+    widest = min(alignment // size for size, alignment in sizes)
+    return min(_power_of_two_from(widest + 1) // 2, _MOST_PER_THREAD) or 1
 
 
 def _power_of_two_from(number: int) -> int:

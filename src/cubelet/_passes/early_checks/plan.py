@@ -1,0 +1,253 @@
+"""Which checks in a stretch of code can be decided at its start, and how."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+from cubelet._ir import flow, ops, types
+from cubelet._ir.builder import TRUE, Builder
+from cubelet._ir.nodes import Constant, Op, Region, Value
+from cubelet._ir.opcode import Effect
+from cubelet._ir.rewriting import clone_op
+from cubelet._ir.types import Type
+from cubelet._passes.analysis.ranges import is_comparison
+
+Path = tuple[tuple[Value, bool], ...]
+"""The branches that lead to a check."""
+
+# Longer chains of arithmetic are not repeated ahead, and neither are deeper indices taken apart.
+_DEEPEST = 24
+
+
+@dataclass(frozen=True, slots=True)
+class _Counter:
+    """Of a loop that always runs to its end."""
+
+    low: Value
+    high: Value
+    step: Value
+
+
+class Plan:
+    def __init__(self, stretch: Sequence[Op], int_type: Type) -> None:
+        self.int_type = int_type
+        self.size = 0
+        self.gain = 0
+        self.depths: dict[Value, int | None] = {}  # of what is defined here; None if not known
+        self.counters: dict[Value, _Counter] = {}
+        self.decided: dict[Op, set[Value]] = {}
+        self.tests: dict[Path, dict[Value, None]] = {}
+        # For each path, index and length: the least and greatest constant added to the index.
+        self.spans: dict[Path, dict[tuple[Value, Value], tuple[int, int]]] = {}
+        self.copies: dict[Value, Value] = {}
+        self._scan(stretch, (), None)
+
+    @property
+    def is_worthwhile(self) -> bool:
+        return self.gain >= 2
+
+    def is_known(self, value: Value) -> bool:
+        """Whether it can be computed before the stretch."""
+        return self.depths.get(value, 0) is not None
+
+    def _scan(self, sequence: Sequence[Op], path: Path | None, loop: Op | None) -> None:
+        for op in sequence:
+            self.size += 1
+            depth = None
+            if op.code.effect is Effect.NONE and all(map(self.is_known, op.operands)):
+                depth = 1 + max((self.depths.get(each) or 0 for each in op.operands), default=0)
+            self.depths.update(
+                dict.fromkeys(op.results, depth if (depth or 0) < _DEEPEST else None)
+            )
+            if op.code is ops.within and loop:
+                self._find_counter(op, loop)
+            elif op.code is ops.require and path is not None:
+                self._consider(op, path, loop is not None)
+            elif op.code is ops.loop:
+                self.depths.update(dict.fromkeys(op.regions[0].parameters))
+                self._scan(op.regions[0].ops, path, op)
+            elif op.code is ops.if_:
+                for region, truth in zip(op.regions, (True, False), strict=True):
+                    known = path is not None and self.is_known(op.operands[0])
+                    inner = (*(path or ()), (op.operands[0], truth)) if known else None
+                    self._scan(region.ops, inner, loop)
+
+    def _find_counter(self, op: Op, loop: Op) -> None:
+        (raw, low, high), (again, following, _) = op.operands, flow.loop_parts(loop)
+        parameters = loop.regions[0].parameters
+        # A `break` would make the condition something other than the counter's own comparison.
+        if raw not in parameters or not (again.source and is_comparison(again.source)):
+            return
+        match following[parameters.index(raw)].source:
+            case Op(ops.add, [counter, step]) if counter is raw and _mentions(again, raw):
+                inner = {result for each in loop.regions[0].ops for result in each.results}
+                if all(self.is_known(each) and each not in inner for each in (low, high, step)):
+                    self.counters[op.result] = _Counter(low, high, step)
+
+    def _consider(self, check: Op, path: Path, is_in_loop: bool) -> None:
+        decided = set()
+        for test in conjuncts(check.operands[0]):
+            match test.source:
+                case Op(ops.in_bounds, [index, length]) if index.type is self.int_type:
+                    base, amount = _without_constant(index)
+                    if not (self.is_known(length) and self._is_affine(base)):
+                        continue
+                    spans = self.spans.setdefault(path, {})
+                    least, most = spans.get((base, length), (amount, amount))
+                    spans[base, length] = min(least, amount), max(most, amount)
+                case _ if self.is_known(test) and not isinstance(test, Constant):
+                    self.tests.setdefault(path, {})[test] = None
+                case _:
+                    continue
+            decided.add(test)
+        if decided:
+            self.decided[check] = decided
+            self.gain += 2 if is_in_loop else 1
+
+    def _is_affine(self, index: Value) -> bool:
+        """Whether its extremes are exactly at the ends of its loops, and can be computed."""
+        found = self._counters_in(index, 0)
+        if found is None or len(set(found[0])) < len(found[0]):
+            return False
+        return not self._needs_wide(index) or (self.int_type is types.i32 and found[1] <= 63)
+
+    def _needs_wide(self, index: Value) -> bool:
+        """With one counter and no product, wrapping shows as ends that are out of order."""
+        counters, _ = self._counters_in(index, 0) or ([], 0)
+        return len(counters) > 1 or self._is_scaled(index)
+
+    def _is_scaled(self, value: Value) -> bool:
+        if self.is_known(value) or value in self.counters or value.source is None:
+            return False
+        return value.source.code is ops.mul or any(map(self._is_scaled, value.source.operands))
+
+    def _counters_in(self, value: Value, depth: int) -> tuple[list[Value], int] | None:
+        """The counters, and a bound on the bits of the unwrapped value."""
+        if isinstance(value, Constant):
+            return [], int(value.value).bit_length()
+        if self.is_known(value) or value in self.counters:
+            return [value] * (value in self.counters), value.type.bits - 1
+        op = value.source
+        if op is None or op.code not in (ops.add, ops.sub, ops.mul) or depth > 6:
+            return None
+        left, right = (self._counters_in(operand, depth + 1) for operand in op.operands)
+        if left is None or right is None or (op.code is ops.mul and left[0] and right[0]):
+            return None
+        bits = left[1] + right[1] if op.code is ops.mul else max(left[1], right[1]) + 1
+        return left[0] + right[0], bits
+
+    def early(self, builder: Builder, value: Value) -> Value:
+        """A known value, computed at the builder's place."""
+        if value in self.depths and value not in self.copies:
+            assert value.source is not None
+            for operand in value.source.operands:
+                self.early(builder, operand)
+            builder.append(clone_op(value.source, self.copies))
+        return self.copies.get(value, value)
+
+    def emit_test(self, builder: Builder) -> Value:
+        """True if none of the decided checks will fail."""
+        emit = builder.emit
+        safe: list[Value] = [TRUE]
+        for path in self.tests | self.spans:
+            tests = [self.early(builder, test) for test in self.tests.get(path, ())]
+            for (base, length), amounts in self.spans.get(path, {}).items():
+                tests += self._span_tests(builder, base, length, amounts)
+            holds = reduce(lambda a, b: emit(ops.and_, a, b), tests)
+            for condition, truth in path:
+                taken = self.early(builder, condition)
+                holds = emit(ops.or_, holds, emit(ops.not_, taken) if truth else taken)
+            safe.append(holds)
+        return reduce(lambda a, b: emit(ops.and_, a, b), safe)
+
+    def _span_tests(
+        self, builder: Builder, base: Value, length: Value, amounts: tuple[int, int]
+    ) -> list[Value]:
+        emit, varies = builder.emit, not self.is_known(base)
+        type = types.i64 if varies and self._needs_wide(base) else base.type
+        low, high = self._extremes(builder, base, type)
+        length = builder.cast(self.early(builder, length), type)
+        ends = [
+            emit(ops.add, end, amount) for end, amount in zip((low, high), amounts, strict=True)
+        ]
+        tests = [emit(ops.in_bounds, end, length) for end in ends]
+        if varies and type is base.type:
+            tests += [emit(ops.le, *ends), emit(ops.ge, emit(ops.sub, high, low), 0)]
+        return tests
+
+    def _extremes(self, builder: Builder, value: Value, type: Type) -> tuple[Value, Value]:
+        emit = builder.emit
+        if self.is_known(value):
+            exact = builder.cast(self.early(builder, value), type)
+            return exact, exact
+        if value in self.counters:
+            low, high = self._ends(builder, self.counters[value])
+            return builder.cast(low, type), builder.cast(high, type)
+        assert value.source is not None
+        (a, b), (c, d) = (self._extremes(builder, each, type) for each in value.source.operands)
+        if value.source.code is ops.add:
+            return emit(ops.add, a, c), emit(ops.add, b, d)
+        if value.source.code is ops.sub:
+            return emit(ops.sub, a, d), emit(ops.sub, b, c)
+        products = emit(ops.mul, a, c), emit(ops.mul, b, d)
+        return emit(ops.min_, *products), emit(ops.max_, *products)
+
+    def _ends(self, builder: Builder, counter: _Counter) -> tuple[Value, Value]:
+        """The least and greatest values that the counter really takes."""
+        emit, unsigned = builder.emit, counter.low.type.unsigned
+        low, high, step = (
+            self.early(builder, v) for v in (counter.low, counter.high, counter.step)
+        )
+        last = emit(ops.sub, high, 1)
+        span = builder.cast(emit(ops.sub, last, low), unsigned)
+        stride = builder.cast(emit(ops.abs_, step), unsigned)
+        unreached = builder.cast(emit(ops.trunc_mod, span, stride), low.type)
+        is_rising = emit(ops.gt, step, 0)
+        return (
+            emit(ops.select, is_rising, low, emit(ops.add, low, unreached)),
+            emit(ops.select, is_rising, emit(ops.sub, last, unreached), last),
+        )
+
+    def remove_checks(self, region: Region, holding: frozenset[Value] = frozenset()) -> None:
+        """Within the fast copy, take the decided tests out of every condition after them."""
+        old, region.ops = region.ops, []
+        builder, held = Builder(region, self.int_type), set(holding)
+        for op in old:
+            held |= self.decided.get(op, set())
+            for position, operand in enumerate(op.operands):
+                if operand.type is types.boolean and held and op.code is not ops.and_:
+                    parts = conjuncts(operand)
+                    if not held.isdisjoint(parts):
+                        builder.location, left = op.location, [p for p in parts if p not in held]
+                        rest = reduce(lambda a, b: builder.emit(ops.and_, a, b), left or [TRUE])
+                        op.operands[position] = rest
+            for inner in op.regions:
+                self.remove_checks(inner, frozenset(held))
+            if not (op.code is ops.require and op.operands[0] is TRUE):
+                region.ops.append(op)
+
+
+def conjuncts(condition: Value) -> list[Value]:
+    found: list[Value] = []
+    pending = [condition]
+    while pending:
+        value = pending.pop()
+        if value.source and value.source.code is ops.and_ and len(found) + len(pending) < _DEEPEST:
+            pending += value.source.operands[::-1]
+        else:
+            found.append(value)
+    return found
+
+
+def _without_constant(index: Value) -> tuple[Value, int]:
+    match index.source:
+        case Op(ops.add, [base, Constant(int(amount))]) if abs(amount) < 1 << 24:
+            return base, amount
+    return index, 0
+
+
+def _mentions(value: Value, wanted: Value, depth: int = 4) -> bool:
+    operands = value.source.operands if value.source and depth else ()
+    return value is wanted or any(_mentions(each, wanted, depth - 1) for each in operands)
