@@ -1,0 +1,105 @@
+"""`a.name` on arrays, numbers, the user's values and captured objects."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from dataclasses import replace
+from types import FunctionType, MappingProxyType, ModuleType
+
+from cubelet._frontend import calls, structs, views
+from cubelet._frontend.admission import admit, suggestion
+from cubelet._frontend.captures import ABSENT
+from cubelet._frontend.context import Context
+from cubelet._frontend.intrinsics.registry import VECTOR_METHODS, Intrinsic
+from cubelet._frontend.promotion import from_size
+from cubelet._frontend.ranges import Range
+from cubelet._frontend.values import (
+    KernelObject,
+    Method,
+    Number,
+    Object,
+    View,
+    describe,
+    field_names,
+    fields_of,
+    is_constant,
+)
+from cubelet._lang.dtypes import dtype_class
+
+
+def get_attribute(context: Context, owner: Object, name: str) -> Object:
+    value = find_attribute(context, owner, name)
+    if value is not ABSENT:
+        return value
+    remedy = suggestion(name, dir(owner))
+    if isinstance(owner, View):
+        remedy = " It has shape, size, strides, ndim, dtype and T."
+    elif isinstance(owner, Number):
+        remedy = " To convert a number, call the type, as in cb.f32(x)." * (name == "astype")
+    is_module = isinstance(owner, ModuleType)
+    subject = f"The module `{owner.__name__}`" if is_module else f"In a kernel, {describe(owner)}"
+    raise context.error(f"{subject} has no attribute `{name}`.{remedy}")
+
+
+def find_attribute(context: Context, owner: Object, name: str) -> Object:
+    """An attribute, or ABSENT."""
+    match owner:
+        case View():
+            return _of_view(context, owner, name)
+        case Number() if name == "dtype":
+            return dtype_class(owner.type)
+        case Number() if owner.type.is_vector and name in VECTOR_METHODS:
+            return Method(VECTOR_METHODS[name], owner)
+        case Range() if name in ("start", "stop", "step"):
+            return getattr(owner, name)
+        case KernelObject():
+            return ABSENT
+    return _of_object(context, owner, name)
+
+
+def _of_view(context: Context, view: View, name: str) -> Object:
+    match name:
+        case "shape":
+            return tuple(map(from_size, view.shape))
+        case "size":
+            return views.size(context, view)
+        case "strides":
+            return views.strides_in_elements(context, view)
+        case "ndim":
+            return len(view.shape)
+        case "dtype":
+            return dtype_class(view.element)
+        case "T":
+            return replace(view, shape=view.shape[::-1], strides=view.strides[::-1], table=None)
+    return ABSENT
+
+
+def _of_object(context: Context, owner: Object, name: str) -> Object:
+    captures = context.captures
+    if isinstance(owner, ModuleType) and name in vars(owner):
+        is_ours = owner.__name__.partition(".")[0] == "cubelet"
+        return admit(
+            context, vars(owner)[name] if is_ours else captures.key(vars(owner), name), name
+        )
+    if name in field_names(type(owner)):
+        return getattr(owner, name, ABSENT)
+    if name == "_replace" and isinstance(owner, tuple):
+        return Method(Intrinsic("_replace", structs.replace_fields), owner)
+    if name == "dtype" and type(owner) in (bool, int, float):  # a literal may stand for any number
+        return type(owner)
+    member = inspect.getattr_static(owner, name, ABSENT)
+    is_inherited = not isinstance(owner, type) and name not in getattr(owner, "__dict__", ())
+    if is_inherited and isinstance(member, FunctionType):
+        return Method(captures.attribute(type(owner), name), owner)
+    if is_inherited and isinstance(member, property | functools.cached_property):
+        getter = member.fget if isinstance(member, property) else member.func
+        if calls.is_users(getter):
+            captures.attribute(type(owner), name)
+            return calls.call(context, getter, [owner])
+    if fields_of(owner) is not None and not is_constant(owner) and is_inherited:
+        owner = type(owner) if not callable(member) else owner  # a class variable
+    if isinstance(owner, int | float | str | tuple | range | MappingProxyType):
+        return calls.run_python(context, lambda: getattr(owner, name, ABSENT))
+    value = calls.run_python(context, lambda: captures.attribute(owner, name), admitted=False)
+    return admit(context, value, name)

@@ -1,0 +1,118 @@
+"""`cb.comptime(expression)`: Python itself evaluates it, on compile-time values."""
+
+from __future__ import annotations
+
+import ast
+import copy
+from collections.abc import Iterator
+from types import FunctionType
+
+from cubelet._frontend import admission, calls, expressions
+from cubelet._frontend.context import Context
+from cubelet._frontend.source import nested_codes
+from cubelet._frontend.values import Closure, Method, Object, is_constant, to_python
+
+
+def evaluate(context: Context, node: ast.expr) -> Object:
+    inputs = _Inputs(context, node)
+    expression = ast.fix_missing_locations(ast.Expression(inputs.visit(copy.deepcopy(node))))
+    context.at(node)
+
+    def compute() -> Object:
+        result = eval(compile(expression, context.frame.source.file, "eval"), inputs.values)
+        return tuple(result) if isinstance(result, Iterator) else result
+
+    return calls.run_python(context, compute)
+
+
+class _Inputs(ast.NodeTransformer):
+    """Replaces whatever the expression takes from the kernel with a name for its value."""
+
+    def __init__(self, context: Context, root: ast.expr) -> None:
+        self.context = context
+        self.values: dict[str, Object] = {}
+        self.tracked: set[FunctionType] = set()
+        self.own = {node.arg for node in ast.walk(root) if isinstance(node, ast.arg)}
+        self.own |= {
+            node.id
+            for node in ast.walk(root)
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+        }
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        if not isinstance(node, ast.expr) or not self._is_input(node):
+            return self.generic_visit(node)
+        context = self.context
+        value = expressions.evaluate(context, node)
+        context.at(node)
+        if (
+            isinstance(value, Method)
+            and is_constant(value.receiver)
+            and isinstance(value.function, FunctionType)
+        ):
+            self._track(value.function)
+            value = value.function.__get__(to_python(value.receiver))
+        elif isinstance(value, Closure):
+            value = self._callable(value)
+        elif not is_constant(value):
+            raise context.not_constant(f"In cb.comptime, `{ast.unparse(node)}`", value)
+        self._track(value)
+        name = f"input {len(self.values)}"
+        self.values[name] = to_python(value)
+        return ast.copy_location(ast.Name(name, ast.Load()), node)
+
+    def _is_input(self, node: ast.expr) -> bool:
+        """A name or its attributes; or what may be a constant fact about a run-time value."""
+        match node:
+            case ast.Name(name):
+                return name not in self.own
+            case ast.Attribute(inner):
+                return self._is_input(inner)
+            case ast.Subscript(
+                inner, ast.Constant() | ast.UnaryOp(operand=ast.Constant())
+            ) | ast.Call(ast.Name("len"), [inner]):
+                return self._is_input(inner) and not is_constant(
+                    expressions.evaluate(self.context, inner)
+                )
+        return False
+
+    def _callable(self, closure: Closure) -> Object:
+        context = self.context
+
+        def function(*arguments: Object) -> Object:
+            result = calls.call(context, closure, admission.freeze(context, arguments))
+            if not is_constant(result):
+                raise context.not_constant("In cb.comptime, this function's result", result)
+            return to_python(result)
+
+        return function
+
+    def _track(self, value: Object) -> None:
+        """Record what a function may read, so that rebinding any of it recompiles."""
+        function = getattr(value, "__wrapped__", value) if callable(value) else None
+        if (
+            not isinstance(function, FunctionType)
+            or function in self.tracked
+            or not calls.is_users(function)
+        ):
+            return
+        self.tracked.add(function)
+        captures = self.context.captures
+        names = dict.fromkeys(
+            name for code in nested_codes(function.__code__) for name in code.co_names
+        )
+        for name in ("__code__", "__defaults__", "__kwdefaults__"):
+            captures.attribute(function, name)
+        found = [captures.cell(cell) for cell in function.__closure__ or ()]
+        found += [
+            captures.key(function.__globals__, name)
+            for name in names
+            if name in function.__globals__
+        ]
+        for each in found:
+            namespace = getattr(each, "__dict__", {})
+            for member in [
+                each,
+                *(captures.attribute(each, name) for name in names if name in namespace),
+            ]:
+                self._track(member)

@@ -1,0 +1,1 @@
+"""The meaning in a kernel of builtins, `math`, NumPy's ufuncs and the language's functions."""

@@ -1,0 +1,57 @@
+"""Which Python objects have a lowering of their own."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from cubelet._frontend.context import Context
+from cubelet._frontend.values import Object
+from cubelet._lang.host import public_name
+
+Lowering = TypeVar("Lowering", bound=Callable[..., Object])
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Intrinsic:
+    name: str
+    lower: Callable[..., Object]
+    """Takes the context, then the call's arguments."""
+
+    def __call__(
+        self, context: Context, arguments: Sequence[Object], keywords: Mapping[str, Object]
+    ) -> Object:
+        try:
+            return self.lower(context, *arguments, **keywords)
+        except TypeError:
+            try:
+                inspect.signature(self.lower).bind(context, *arguments, **keywords)
+            except TypeError as mismatch:
+                raise context.error(
+                    f"Cannot call {self.name} like this in a kernel: {mismatch}."
+                ) from None
+            raise
+
+
+# By identity, since not every object that a kernel calls can be hashed.
+_INTRINSICS: dict[int, tuple[object, Intrinsic]] = {}
+VECTOR_METHODS: dict[str, Intrinsic] = {}
+
+
+def lowers(*functions: Callable[..., object]) -> Callable[[Lowering], Lowering]:
+    def register(lower: Lowering) -> Lowering:
+        for function in functions:
+            is_ours = (getattr(function, "__module__", None) or "").startswith("cubelet")
+            name = public_name(function) if is_ours else function.__name__
+            _INTRINSICS[id(function)] = function, Intrinsic(name, lower)
+        return lower
+
+    return register
+
+
+def find(function: object) -> Intrinsic | None:
+    if isinstance(function, Intrinsic):
+        return function
+    return _INTRINSICS.get(id(function), (None, None))[1]

@@ -1,0 +1,108 @@
+"""The `match` statement."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+
+from cubelet._frontend import (
+    assignment,
+    attributes,
+    control,
+    expressions,
+    operators,
+    sizes,
+    statements,
+    structs,
+)
+from cubelet._frontend.context import Context
+from cubelet._frontend.promotion import from_truth
+from cubelet._frontend.values import Object, Truth
+from cubelet._ir import ops
+
+Bindings = dict[str, Object]
+
+
+def match(context: Context, node: ast.Match) -> None:
+    subject = expressions.evaluate(context, node.subject)
+    changes = context.frame.liveness.branches[node]
+
+    def start_at(position: int) -> None:
+        if position == len(node.cases):
+            return
+        case = node.cases[position]
+        bindings: Bindings = {}
+        holds = _test(context, case.pattern, subject, bindings)
+
+        def bind() -> None:
+            for name, value in bindings.items():
+                assignment.bind(context, name, value)
+
+        def body() -> None:
+            bind()
+            statements.run(context, case.body)
+
+        if (guard := case.guard) and holds is not False:
+            bind()
+            bindings.clear()
+            guarded = control.expression_branch(
+                context,
+                holds,
+                lambda: from_truth(expressions.condition(context, guard)),
+                lambda: False,
+            )
+            holds = expressions.truth(context, guarded)
+        control.branch(context, holds, body, lambda: start_at(position + 1), changes)
+
+    start_at(0)
+
+
+def _test(context: Context, pattern: ast.pattern, subject: Object, bindings: Bindings) -> Truth:
+    context.at(pattern)
+    match pattern:
+        case ast.MatchValue(node):
+            value = expressions.evaluate(context, node)
+            return expressions.truth(context, operators.compare(context, ops.eq, subject, value))
+        case ast.MatchSingleton(value):
+            return expressions.truth(context, operators.relate(context, ast.Is, subject, value))
+        case ast.MatchAs(inner, name):
+            if name:
+                bindings[name] = subject
+            return _test(context, inner, subject, bindings) if inner else True
+        case ast.MatchOr(alternatives):
+            holds: Truth = False
+            for each in alternatives:
+                bound: Bindings = {}
+                holds = sizes.either(context, holds, _test(context, each, subject, bound))
+                if bound:
+                    raise context.error(
+                        "Alternatives cannot bind names in a kernel. Write a case for each."
+                    )
+            return holds
+        case ast.MatchSequence(parts) if not any(isinstance(each, ast.MatchStar) for each in parts):
+            if not isinstance(subject, tuple) or len(subject) != len(parts):
+                return False
+            return _test_all(context, zip(parts, subject, strict=True), bindings)
+        case ast.MatchClass(node, positional, names, named):
+            kind = expressions.evaluate(context, node)
+            if not structs.is_instance(context, subject, kind):
+                return False
+            order = getattr(kind, "__match_args__", ())
+            if len(positional) <= len(order):
+                fields = [
+                    attributes.get_attribute(context, subject, each)
+                    for each in (*order[: len(positional)], *names)
+                ]
+                return _test_all(context, zip(positional + named, fields, strict=True), bindings)
+    raise context.error(
+        "This pattern cannot be used in a kernel. Match numbers, enums, tuples or fields."
+    )
+
+
+def _test_all(
+    context: Context, pairs: Iterable[tuple[ast.pattern, Object]], bindings: Bindings
+) -> Truth:
+    holds: Truth = True
+    for pattern, subject in pairs:
+        holds = sizes.both(context, holds, _test(context, pattern, subject, bindings))
+    return holds

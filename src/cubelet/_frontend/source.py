@@ -1,0 +1,195 @@
+"""Finds the text of a function, and makes sure that it is the text Python compiled."""
+
+from __future__ import annotations
+
+import ast
+import dis
+import functools
+import hashlib
+import linecache
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from types import CodeType, FunctionType, ModuleType
+
+from cubelet._errors import CompileError, Location
+
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+
+# Each file as it was when a kernel in it was last decorated, for the helpers beside that kernel.
+_SNAPSHOTS: dict[str, str] = {}
+_LOADED: dict[str, str] = {}
+
+
+class Source:
+    """One version of a file, parsed."""
+
+    def __init__(self, file: str, text: str) -> None:
+        self.file = file
+        self.lines = re.split(r"\r\n|\r|\n", text)
+        with warnings.catch_warnings(action="ignore"):  # Python has already given them once
+            tree = ast.parse(text, file)
+            flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+            module = compile(text, file, "exec", flags, dont_inherit=True)
+        self._nodes: dict[tuple[int, str], list[FunctionNode]] = {}
+        self._assert_lines: set[int] = set()
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Lambda):
+                self._nodes.setdefault((node.lineno, "<lambda>"), []).append(node)
+            elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+                first = min([node.lineno, *(each.lineno for each in node.decorator_list)])
+                self._nodes.setdefault((first, node.name), []).append(node)
+            elif isinstance(node, ast.Assert):
+                self._assert_lines.update(range(node.lineno, (node.end_lineno or 0) + 1))
+        self._codes: dict[tuple[int, str], list[CodeType]] = {}
+        for code in nested_codes(module):
+            self._codes.setdefault((code.co_firstlineno, code.co_name), []).append(code)
+
+    def find(self, code: CodeType) -> FunctionNode | None:
+        """The definition that compiles to `code`, if this text has one."""
+        key = code.co_firstlineno, code.co_name
+        twins = self._codes.get(key, [])
+        if code not in twins and self._outline(code) not in map(self._outline, twins):
+            return None
+        nodes = self._nodes.get(key, [])
+        if len(nodes) > 1:  # lambdas on one line: the innermost that holds all the instructions
+            nodes = [node for node in nodes if _holds(node, code)]
+        return nodes[-1] if nodes else None
+
+    def _outline(self, code: CodeType) -> set[tuple[object, ...]]:
+        """Each name, constant and operator, with its place.
+
+        The bytecode itself may differ for the same text: notebooks compile a statement at a
+        time, and pytest rewrites `assert`.
+        """
+        outline: set[tuple[object, ...]] = {code.co_varnames[: code.co_argcount]}
+        for inner in nested_codes(code):
+            for step in dis.get_instructions(inner):
+                place = step.positions
+                if not place or place.lineno in self._assert_lines or step.argval is None:
+                    continue
+                if step.opcode in _SPELLED and not isinstance(step.argval, CodeType):
+                    outline.add((place.lineno, place.col_offset, repr(step.argval)))
+        return outline
+
+    def locate(self, node: ast.AST, function: str, caller: Location | None) -> Location:
+        line: int = getattr(node, "lineno", 1)
+        text = self.lines[line - 1]
+        start: int = getattr(node, "col_offset", 0)
+        ends_here = getattr(node, "end_lineno", None) == line
+        end: int = getattr(node, "end_col_offset", 0) if ends_here else len(text.encode())
+        if not text.isascii():  # the parser counts UTF-8 bytes
+            start, end = (len(text.encode()[:n].decode(errors="ignore")) for n in (start, end))
+        return Location(self.file, line, function, text, start, end, caller)
+
+
+_SPELLED = {*dis.hasconst, *dis.hasname, *dis.haslocal, *dis.hasfree, *dis.hascompare}
+_SPELLED.add(dis.opmap["BINARY_OP"])
+
+
+def nested_codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested_codes(constant)
+
+
+def _holds(node: FunctionNode, code: CodeType) -> bool:
+    body = node.body if isinstance(node, ast.Lambda) else node
+    first, last = (body.lineno, body.col_offset), (body.end_lineno or 0, body.end_col_offset or 0)
+    return all(
+        first <= (line, start or 0) and (end_line or 0, end) <= last
+        for line, end_line, start, end in code.co_positions()
+        if line and end
+    )
+
+
+@functools.lru_cache(maxsize=64)
+def _parse(file: str, text: str) -> Source | None:
+    try:
+        return Source(file, text)
+    except (SyntaxError, ValueError):
+        return None
+
+
+def _current_text(function: FunctionType) -> str:
+    file = function.__code__.co_filename
+    if file in _LOADED:
+        return _LOADED[file]
+    linecache.checkcache(file)
+    return "".join(linecache.getlines(file, function.__globals__))
+
+
+def _command_texts(file: str) -> list[str]:
+    """What may be the program of `python -c`."""
+    if file != "<string>":
+        return []
+    return [each.removeprefix("-c") for each in sys.orig_argv if "def" in each or "lambda" in each]
+
+
+def snapshot(function: FunctionType) -> str:
+    """Keep the text of a function's file as it is now, without parsing it yet."""
+    file = function.__code__.co_filename
+    text = _SNAPSHOTS[file] = _current_text(function)
+    if not text and not _command_texts(file):
+        raise CompileError(_no_source(function))
+    return text
+
+
+def _texts(function: FunctionType, text: str) -> Iterator[str]:
+    file = function.__code__.co_filename
+    yield text
+    yield _SNAPSHOTS.get(file, "")
+    yield "".join(linecache.getlines(file, function.__globals__))
+    yield _current_text(function)
+    yield from _command_texts(file)
+
+
+def find_source(
+    function: FunctionType, text: str = "", location: Location | None = None
+) -> tuple[Source, FunctionNode]:
+    """The definition of a function, in `text` or else wherever Python keeps it."""
+    code = function.__code__
+    has_text = False
+    for candidate in filter(None, _texts(function, text)):
+        has_text = True
+        source = _parse(code.co_filename, candidate)
+        if source and (node := source.find(code)):
+            return source, node
+    if not has_text or code.co_filename == "<string>":
+        raise CompileError(_no_source(function), location)
+    raise CompileError(
+        f"{code.co_filename} has changed since `{code.co_name}` was imported from it, so its "
+        "source is gone. Reload that module, or restart Python.",
+        location,
+    )
+
+
+def _no_source(function: FunctionType) -> str:
+    return (
+        f"Python kept no source for `{function.__name__}`, as happens with exec and at the plain "
+        "prompt. Put it in a file or a notebook, or pass its text to cb.from_source(text, name)."
+    )
+
+
+def load_source(text: str, name: str) -> object:
+    """Run module source so that its functions have source, and give the object called `name`."""
+    text = text.removeprefix("\ufeff")
+    digest = hashlib.sha256(text.encode()).hexdigest()[:12]
+    file = f"<cubelet source {digest}>"
+    try:
+        code = compile(text, file, "exec", dont_inherit=True)
+    except SyntaxError as error:
+        start = (error.offset or 1) - 1
+        place = Location(file, error.lineno or 1, "<module>", error.text or "", start, start + 1)
+        raise CompileError(f"The source is not valid Python: {error.msg}.", place) from None
+    _LOADED[file] = text
+    linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
+    module = ModuleType(f"cubelet_source_{digest}")
+    sys.modules[module.__name__] = module  # dataclasses look their module up
+    exec(code, vars(module))
+    if name not in vars(module):
+        defined = [key for key, value in vars(module).items() if callable(value)]
+        raise CompileError(f"The source defines no `{name}`. It has: {', '.join(defined)}.")
+    return vars(module)[name]

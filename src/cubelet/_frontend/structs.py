@@ -1,0 +1,113 @@
+"""Named tuples and frozen dataclasses as values."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+from collections.abc import Mapping, Sequence
+from types import UnionType
+from typing import Any, get_args
+
+from cubelet._frontend import calls
+from cubelet._frontend.admission import admit
+from cubelet._frontend.context import Context
+from cubelet._frontend.values import (
+    Number,
+    Object,
+    View,
+    assemble,
+    describe,
+    field_names,
+    is_record,
+)
+from cubelet._lang.arrays import ArrayType
+from cubelet._lang.dtypes import scalar_type
+
+
+def is_struct_class(kind: Object) -> bool:
+    return isinstance(kind, type) and (
+        is_record(kind) or (issubclass(kind, tuple) and hasattr(kind, "_fields"))
+    )
+
+
+def construct(
+    context: Context, kind: Any, arguments: Sequence[Object], keywords: Mapping[str, Object]
+) -> Object:
+    if issubclass(kind, tuple):
+        if calls.is_users(kind.__new__):
+            raise context.error(
+                f"{kind.__name__} has its own `__new__`, which a kernel cannot run. Use a helper."
+            )
+        made = calls.run_python(context, lambda: kind(*arguments, **keywords), admitted=False)
+        return assemble(kind, [admit(context, field, kind.__name__) for field in made])
+    record = object.__new__(kind)
+    context.constructing.append((record, context.branching()))
+    try:
+        if initialise := calls.special_method(context, record, "__init__"):
+            calls.call(context, initialise, arguments, keywords)
+        else:
+            _initialise(context, record, arguments, keywords)
+    finally:
+        context.constructing.pop()
+    return record
+
+
+def _initialise(
+    context: Context, record: Object, arguments: Sequence[Object], keywords: Mapping[str, Object]
+) -> None:
+    """What the `__init__` that `dataclass` writes does."""
+    kind = type(record)
+    try:
+        given = dict(inspect.signature(kind).bind(*arguments, **keywords).arguments)
+    except TypeError as error:
+        raise context.error(f"Cannot make a {kind.__name__}: {error}.") from None
+    for field in dataclasses.fields(kind):
+        if field.name in given:
+            value = given.pop(field.name)
+        elif field.default_factory is not dataclasses.MISSING:
+            value = calls.call(context, field.default_factory, [])
+        elif field.default is not dataclasses.MISSING:
+            value = admit(context, field.default, field.name)
+        else:
+            continue
+        object.__setattr__(record, field.name, value)
+    if finish := calls.special_method(context, record, "__post_init__"):
+        calls.call(context, finish, list(given.values()))
+
+
+def set_field(context: Context, record: Object, name: Object, value: Object) -> None:
+    """`object.__setattr__`, the way a frozen dataclass sets its own fields."""
+    depths = [depth for each, depth in context.constructing if each is record]
+    if not depths or name not in field_names(type(record)):
+        raise context.error("A field can be set only while its dataclass is being made.")
+    if depths != [context.branching()]:
+        raise context.error(
+            "A field cannot be set under a run-time condition. Use a conditional expression."
+        )
+    object.__setattr__(record, name, value)
+
+
+def replace_fields(context: Context, record: Object, /, **changes: Object) -> Object:
+    kind = type(record)
+    if not is_struct_class(kind):
+        raise context.error(
+            f"Only a NamedTuple or a frozen dataclass has fields to replace, not {describe(record)}."
+        )
+    names = (
+        [each.name for each in dataclasses.fields(kind) if each.init]
+        if is_record(kind)
+        else field_names(kind)
+    )
+    return construct(context, kind, [], {name: getattr(record, name) for name in names} | changes)
+
+
+def is_instance(context: Context, value: Object, kinds: Object) -> bool:
+    if isinstance(kinds, tuple | UnionType):
+        return any(is_instance(context, value, each) for each in get_args(kinds) or tuple(kinds))  # type: ignore[arg-type]
+    if isinstance(value, View):
+        return isinstance(kinds, type) and (kinds is object or issubclass(kinds, ArrayType))
+    if isinstance(value, Number):
+        if value.type.is_vector or scalar_type(kinds):
+            return scalar_type(kinds) is value.type
+        value = value.type.dtype.type(1).item()
+    return bool(calls.run_python(context, lambda: isinstance(value, kinds)))

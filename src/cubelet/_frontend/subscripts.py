@@ -1,0 +1,124 @@
+"""`a[key]` on arrays, vectors, tuples and constants."""
+
+from __future__ import annotations
+
+import ast
+from types import MappingProxyType
+
+from cubelet._frontend import calls, expressions, forms, memory, sizes, views
+from cubelet._frontend.context import Context
+from cubelet._frontend.promotion import integer_scalar
+from cubelet._frontend.values import (
+    NOTHING,
+    Number,
+    Object,
+    Size,
+    Truth,
+    Unusable,
+    View,
+    describe,
+    is_constant,
+    is_vector,
+    to_python,
+)
+from cubelet._frontend.views import FromEnd
+from cubelet._ir import ops
+
+
+def evaluate_key(context: Context, node: ast.expr | None) -> Object:
+    """A subscript, with the negative numbers that are written in it marked."""
+    match node:
+        case None:
+            return None
+        case ast.Tuple(elements) if not any(isinstance(each, ast.Starred) for each in elements):
+            return tuple(evaluate_key(context, each) for each in elements)
+        case ast.Slice(lower, upper, step):
+            bounds = evaluate_key(context, lower), evaluate_key(context, upper)
+            return slice(*bounds, step and expressions.evaluate(context, step))
+    value = expressions.evaluate(context, node)
+    is_written = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub)
+    return FromEnd(value) if is_written and isinstance(value, int) and value < 0 else value
+
+
+def unmarked(key: Object) -> Object:
+    if type(key) is tuple:
+        return tuple(map(unmarked, key))
+    if isinstance(key, slice):
+        return slice(*(to_python(unmarked(each)) for each in (key.start, key.stop, key.step)))
+    return key.number if isinstance(key, FromEnd) else key
+
+
+def get_item(context: Context, owner: Object, key: Object) -> Object:
+    if isinstance(owner, View):
+        return memory.element_or_view(context, views.subscript(context, owner, key))
+    key = unmarked(key)
+    if method := calls.special_method(context, owner, "__getitem__"):
+        return calls.call(context, method, [key])
+    if is_vector(owner):
+        return _lanes(context, owner, key)
+    if isinstance(owner, tuple) and not isinstance(key, slice):
+        position, holds = position_in(context, key, len(owner), "tuple")
+        item = tuple_item(context, owner, position)
+        return item if isinstance(position, int) else forms.choose(context, holds, item, NOTHING)
+    if not (isinstance(owner, tuple | MappingProxyType) or is_constant(owner)) or isinstance(
+        owner, Number | int | float
+    ):
+        raise context.error(
+            f"Cannot index {describe(owner)}: only arrays, vectors and tuples take an index."
+        )
+    if not is_constant(key):
+        raise context.not_constant(f"This subscript of {describe(owner)}", key)
+    return calls.run_python(context, lambda: owner[to_python(key)])
+
+
+def position_in(context: Context, key: Object, length: int, kind: str) -> tuple[Size, Truth]:
+    """A place in a tuple or a vector, and whether there is one. A constant is as in Python."""
+    key = integer_scalar(context, unmarked(key), f"The index of a {kind}")
+    if isinstance(key, int):
+        if not -length <= key < length:
+            raise context.error(f"Index {key} is out of range for a {kind} of {length}.")
+        return key % length, True
+    position, holds, shown = views.check_index(context, key, length)
+    views.report_bounds(context, holds, f"a {kind}", [shown], [length])
+    return position, holds
+
+
+def tuple_item(context: Context, items: tuple[Object, ...], position: Size) -> Object:
+    if isinstance(position, int):
+        return items[position]
+    form: forms.Form = forms.Fixed(items[0] if items else None)
+    for item in items[1:]:
+        form = forms.widen(context, form, item, in_expression=True)
+    if isinstance(form, Unusable) or not items:
+        raise context.not_constant(
+            "The index of a tuple whose items are not alike", Number(position)
+        )
+    chosen = forms.flatten(context, form, items[0])
+    types = forms.types_of(context, form)
+    for place, item in enumerate(items[1:], 1):
+        is_this = sizes.test(context, ops.eq, position, place)
+        triples = zip(types, forms.flatten(context, form, item), chosen, strict=True)
+        chosen = [
+            context.emit(ops.select, is_this, new, old, type=type) for type, new, old in triples
+        ]
+    remaining = iter(chosen)
+    return forms.rebuild(context, form, lambda _: next(remaining))
+
+
+def _lanes(context: Context, vector: Number, key: Object) -> Number:
+    count = vector.type.lanes
+    if isinstance(key, slice):
+        if not is_constant(key):
+            raise context.not_constant("A slice of a vector", key)
+        picked = calls.run_python(context, lambda: tuple(range(count)[key]))
+        if not picked:
+            raise context.error("This slice has no lanes, and a vector needs at least one.")
+        type = vector.type.vector(len(picked))
+        return Number(
+            context.emit(ops.shuffle, vector.value, type=type, detail=picked), vector.is_int
+        )
+    position, holds = position_in(context, key, count, "vector")
+    value = context.emit(ops.extract, vector.value, position)
+    return Number(
+        value if holds is True else context.emit(ops.select, holds, value, 0), vector.is_int
+    )

@@ -1,0 +1,106 @@
+"""Strings that show run-time values, for `print` and `assert`."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Sequence
+
+from cubelet._frontend import calls, expressions, iteration
+from cubelet._frontend.context import Context
+from cubelet._frontend.values import (
+    Number,
+    Object,
+    Text,
+    View,
+    describe,
+    field_names,
+    fields_of,
+    is_constant,
+    to_python,
+)
+from cubelet._ir.nodes import Value
+from cubelet._ir.reports import Field, Message
+
+MAX_FIELDS = 250
+
+Part = str | tuple[Value, str]
+
+
+def show(
+    context: Context, value: Object, specification: str = "", *, quoted: bool = False
+) -> list[Part]:
+    """A value as `format` gives it, or `repr` if `quoted`."""
+    if isinstance(value, Number):
+        if value.type.is_vector:
+            lanes = [
+                show(context, lane, specification) for lane in iteration.unpack(context, value)
+            ]
+            return ["[", *joined(lanes, ", "), "]"]
+        sample = value.type.dtype.type(1).item()
+        calls.run_python(context, lambda: format(sample, specification))
+        return [(value.value, specification)]
+    if isinstance(value, Text) and not specification:
+        return list(value.parts)
+    for name in ("__repr__",) if quoted else ("__str__", "__repr__"):
+        if fields_of(value) is not None and (method := calls.special_method(context, value, name)):
+            return show(context, calls.call(context, method, []), specification)
+    fields = fields_of(value)
+    if fields is not None and not specification:
+        names = [f"{name}=" for name in field_names(type(value))] or [""] * len(fields)
+        shown = [
+            [name, *show(context, each, quoted=True)]
+            for name, each in zip(names, fields, strict=True)
+        ]
+        is_plain = type(value) is tuple
+        opening = "(" if is_plain else f"{type(value).__name__}("
+        return [opening, *joined(shown, ", "), ",)" if is_plain and len(fields) == 1 else ")"]
+    if not is_constant(value) or isinstance(value, View):
+        remedy = " Show its elements one by one." if isinstance(value, View) else ""
+        raise context.error(f"Cannot show {describe(value)} as text here.{remedy}")
+    return [
+        calls.run_python(
+            context, lambda: format(repr(value) if quoted else to_python(value), specification)
+        )
+    ]
+
+
+def joined(groups: Iterable[Sequence[Part]], separator: str) -> list[Part]:
+    return [part for group in groups for part in (separator, *group)][1:]
+
+
+def formatted(context: Context, node: ast.JoinedStr) -> str | Text:
+    parts: list[Part] = []
+    for piece in node.values:
+        if not isinstance(piece, ast.FormattedValue):
+            parts.append(expressions.evaluate(context, piece))
+            continue
+        value = expressions.evaluate(context, piece.value)
+        specification = (
+            expressions.evaluate(context, piece.format_spec) if piece.format_spec else ""
+        )
+        context.at(node)
+        if not isinstance(specification, str):
+            raise context.not_constant("A format specification", specification)
+        parts += show(
+            context,
+            value,
+            specification,
+            quoted=piece.conversion in b"ra" if piece.conversion > 0 else False,
+        )
+    return as_text(parts)
+
+
+def as_text(parts: Sequence[Part]) -> str | Text:
+    strings = [part for part in parts if isinstance(part, str)]
+    return "".join(strings) if len(strings) == len(parts) else Text(tuple(parts))
+
+
+def message(context: Context, parts: Sequence[Part]) -> tuple[Message, list[Value]]:
+    values = [part[0] for part in parts if not isinstance(part, str)]
+    if len(values) > MAX_FIELDS:
+        raise context.limit(
+            f"One message can show {MAX_FIELDS} run-time numbers, and this has {len(values)}. Split it up."
+        )
+    return Message(
+        tuple(part if isinstance(part, str) else Field(part[1]) for part in parts if part)
+    ), values

@@ -1,0 +1,166 @@
+"""The entry points: a kernel for one signature, or a library function for its argument types."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from types import FunctionType
+from typing import Any
+
+from cubelet._errors import CompileError
+from cubelet._frontend import calls, control, statements, views
+from cubelet._frontend.admission import admit
+from cubelet._frontend.captures import Captures
+from cubelet._frontend.context import Context, PathEnds
+from cubelet._frontend.definition import Definition
+from cubelet._frontend.intrinsics import builtins, cooperation, language, mathematics, vectors  # noqa: F401
+from cubelet._frontend.promotion import typed
+from cubelet._frontend.source import FunctionNode
+from cubelet._frontend.values import Number, Object, Size, View, assemble, field_names
+from cubelet._ir import ops, types
+from cubelet._ir.nodes import Buffer, Kernel, Parameter, Space
+from cubelet._ir.types import Type
+from cubelet._signature import Argument, ArrayArgument, ConstantArgument, ScalarArgument, Signature
+from cubelet._target import Options, Target
+
+
+def translate(
+    definition: Definition, signature: Signature, options: Options, target: Target
+) -> tuple[Kernel, Captures]:
+    function = definition.function
+    rank = 0 if signature.cube_dim else signature.rank
+    kernel = Kernel(function.__name__, [], signature.int_type, options, rank, signature.cube_dim)
+    context = Context(kernel, signature.float_type, target)
+    try:
+        context.definitions[function] = definition.parse()
+        _translate_kernel(context, function, signature)
+    except RecursionError:
+        message = "This is nested too deeply to compile. Flatten it, with a loop or a cb.table."
+        raise context.error(message) from None
+    except CompileError as error:
+        raise error.with_traceback(None) from None
+    return kernel, context.captures
+
+
+def _translate_kernel(context: Context, function: FunctionType, signature: Signature) -> None:
+    frame, node = calls.function_frame(context, function)
+    context.frame = frame
+    context.at(node)
+    context.kernel.location = context.location
+    extents = (
+        [f"cube_count_{axis}" for axis in "xyz"]
+        if signature.cube_dim
+        else [f"extent_{axis}" for axis in range(signature.rank)]
+    )
+    for name in extents:
+        _parameter(
+            context,
+            Parameter(context.int_type, name, is_length=True),
+            "the size of the launch, which may differ each time.",
+        )
+    for name, argument in zip(_parameter_names(node), signature.arguments, strict=True):
+        frame.variables[name] = _argument(context, name, argument)
+    context.ending = frame.returning = control.Jump(frame)
+    try:
+        result = calls.inline(context, frame, node)
+    except PathEnds:  # it never ends
+        result = None
+    if result is not None:
+        raise statements.returned_value(context, result)
+    control.close(context, context.region)
+
+
+def _parameter_names(node: FunctionNode) -> list[str]:
+    given = node.args
+    ordered = [*given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg]
+    return [each.arg for each in ordered if each]
+
+
+def _parameter(context: Context, parameter: Parameter, reason: str) -> Parameter:
+    context.kernel.parameters.append(parameter)
+    context.reasons[parameter] = reason
+    return parameter
+
+
+def _argument(context: Context, name: str, argument: Argument) -> Object:
+    if isinstance(argument, ConstantArgument):
+        return admit(context, argument.value, name)
+    if isinstance(argument, ScalarArgument):
+        type = argument.type
+        python = "float" if type.is_float else "bool" if type.is_bool else "int"
+        reason = (
+            f"the parameter `{name}`, which is a run-time value. Annotate it as "
+            f"cb.Const[{python}] to compile the kernel for each value."
+        )
+        return Number(
+            _parameter(context, Parameter(type, name), reason),
+            argument.is_python and type.is_integer,
+        )
+    if isinstance(argument, ArrayArgument):
+        return _array(context, name, argument)
+    names = [f"{name}.{field}" for field in field_names(argument.kind)]
+    names = names or [f"{name}[{position}]" for position in range(len(argument.fields))]
+    return assemble(
+        argument.kind,
+        [_argument(context, *pair) for pair in zip(names, argument.fields, strict=True)],
+    )
+
+
+def _array(context: Context, name: str, argument: ArrayArgument) -> View:
+    buffer = Buffer(
+        name,
+        argument.element,
+        Space.GLOBAL,
+        alignment=argument.alignment,
+        step=argument.step,
+        group=argument.group,
+    )
+    context.kernel.parameters.append(buffer)
+    reason = (
+        f"the shape of `{name}`, and a kernel is compiled once for all sizes. Pass the size as "
+        "a parameter annotated cb.Const[int]."
+    )
+    axes, int_type = range(argument.ndim), context.int_type
+    multiple = max(1, argument.alignment // argument.step)
+    shape = [
+        _parameter(context, Parameter(int_type, f"{name}.shape{axis}", is_length=True), reason)
+        for axis in axes
+    ]
+    strides: list[Size] = []
+    for axis in axes:
+        is_unit = axis == argument.unit_axis
+        stride = _parameter(
+            context,
+            Parameter(int_type, f"{name}.stride{axis}", multiple=1 if is_unit else multiple),
+            reason,
+        )
+        strides.append(argument.element.size // argument.step if is_unit else stride)
+    view = View(name, (buffer,), context.selector(buffer), 0, tuple(shape), tuple(strides))
+    return (
+        views.as_vectors(context, view, argument.lanes, is_known_to_divide=True)
+        if argument.lanes
+        else view
+    )
+
+
+def translate_function(
+    function: Callable[..., Any],
+    argument_types: Sequence[Type],
+    int_type: Type,
+    options: Options,
+    target: Target,
+) -> Kernel:
+    """A library function, whose body yields its results. `float` is f64 if an argument is."""
+    assert isinstance(function, FunctionType)
+    kernel = Kernel(function.__name__, [], int_type, options)
+    is_double = any(type.scalar is types.f64 for type in argument_types)
+    context = Context(kernel, types.f64 if is_double else types.f32, target)
+    context.frame, node = calls.function_frame(context, function)
+    names = _parameter_names(node)
+    parameters = [
+        Parameter(type, names[min(at, len(names) - 1)]) for at, type in enumerate(argument_types)
+    ]
+    kernel.parameters += parameters
+    result = calls.call(context, function, [Number(parameter) for parameter in parameters])
+    results = result if isinstance(result, tuple) else (result,)
+    context.do(ops.yield_, *(typed(context, each).value for each in results))
+    return kernel
