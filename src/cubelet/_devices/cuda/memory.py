@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import threading
 import weakref
 
 from cuda.bindings import driver as cu
@@ -34,6 +35,7 @@ class Allocator:
         self._device = device
         self._escaped: set[int] = set()
         self._abandoned: list[int] = []
+        self._lock = threading.Lock()
 
     def allocate(self, size: int, zeroed: bool) -> GpuMemory:
         with self._context.entered():
@@ -63,9 +65,8 @@ class Allocator:
 
     def wait(self) -> None:
         """Wait for every stream, after which escaped memory that was dropped is safe to free."""
-        abandoned = []
-        while self._abandoned:
-            abandoned.append(self._abandoned.pop())
+        with self._lock:  # a finalizer may append meanwhile, and so takes no lock
+            abandoned = [self._abandoned.pop() for _ in range(len(self._abandoned))]
         check(cu.cuCtxSynchronize())
         for address in abandoned:
             check(cu.cuMemFreeAsync(address, DEFAULT_STREAM))
@@ -82,4 +83,7 @@ class Allocator:
             self._abandoned.append(address)
         elif not is_forked():
             with self._context.entered():
-                cu.cuMemFreeAsync(address, DEFAULT_STREAM)  # a finalizer has nobody to tell
+                # Capturing a blocking stream bars the default one, which this call reports.
+                is_barred = cu.cuStreamIsCapturing(DEFAULT_STREAM)[0]
+                if is_barred or cu.cuMemFreeAsync(address, DEFAULT_STREAM)[0]:
+                    self._abandoned.append(address)

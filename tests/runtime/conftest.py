@@ -1,0 +1,48 @@
+"""Fixtures for tests of the host's side of a launch."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+from cubelet import _compiler
+
+
+@pytest.fixture(autouse=True)
+def default_device(monkeypatch):
+    monkeypatch.delenv("CUBELET_DEVICE", raising=False)
+
+
+@pytest.fixture
+def builds(monkeypatch):
+    """The names of the kernels that were compiled for a launch during the test."""
+    names, build = [], _compiler.build
+
+    def counted(kernel, target):
+        names.append(kernel.name)
+        return build(kernel, target)
+
+    monkeypatch.setattr(_compiler, "build", counted)
+    return names
+
+
+@pytest.fixture
+def script(tmp_path):
+    """Runs source in a new process that has `np` and `cb`, and gives what it printed."""
+
+    def run(source, **environment):
+        path = tmp_path / "script.py"
+        path.write_text("import numpy as np\nimport cubelet as cb\n" + textwrap.dedent(source))
+        done = subprocess.run(
+            [sys.executable, path],
+            env=os.environ | environment,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
