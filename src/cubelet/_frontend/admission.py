@@ -55,9 +55,8 @@ def look_up(context: Context, name: str) -> Object:
         if value is ABSENT:
             value = vars(builtins).get(name, ABSENT)
     if value is ABSENT:
-        raise context.error(
-            f"`{name}` is not defined.{suggestion(name, [*context.frame.variables, *function.__globals__, *free])}"
-        )
+        known = [*context.frame.variables, *function.__globals__, *free]
+        raise context.error(f"`{name}` is not defined.{suggestion(name, known)}")
     return admit(context, value, name)
 
 

@@ -58,7 +58,7 @@ _PURE = (
     np.iinfo,
     np.dtype,
 )
-_IMMUTABLE = int | float | str | bytes | tuple | frozenset | range | MappingProxyType
+_IMMUTABLE = (int, float, str, bytes, tuple, frozenset, range, MappingProxyType)
 # Methods that these modules write or own are Python's business, not helpers.
 _LIBRARIES = {
     "enum",
@@ -206,7 +206,8 @@ def run_python(context: Context, compute: Callable[[], Object], *, admitted: boo
         raise
     except Exception as error:
         raise context.error(
-            f"Python evaluates this while compiling, and it raises {article(type(error).__name__)}: {error}"
+            "Python evaluates this while compiling, and it raises "
+            f"{article(type(error).__name__)}: {error}"
         ) from None
 
 
@@ -292,7 +293,8 @@ def _bind(
         bound[parameters.vararg.arg] = tuple(arguments[len(positional) :])
     elif len(arguments) > len(positional):
         raise context.error(
-            f"`{frame.name}` takes {len(positional)} positional argument{'s' * (len(positional) != 1)}, "
+            f"`{frame.name}` takes {len(positional)} positional "
+            f"argument{'s' * (len(positional) != 1)}, "
             f"but is given {len(arguments)}."
         )
     others = {}
@@ -325,7 +327,8 @@ def inline(context: Context, frame: Frame, node: FunctionNode) -> Object:
     context.count_copies(1)
     if frame.liveness.is_generator or isinstance(node, ast.AsyncFunctionDef):
         raise context.error(
-            f"`{frame.name}` is a generator or a coroutine, which a kernel cannot run. Write a plain function."
+            f"`{frame.name}` is a generator or a coroutine, which a kernel cannot run. Write "
+            "a plain function."
         )
     frame.returning = frame.returning or control.Jump(frame, frame.liveness.captured)
     context.depth += 1

@@ -39,7 +39,7 @@ class _Inputs(ast.NodeTransformer):
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
         }
 
-    def visit(self, node: ast.AST) -> ast.AST:
+    def visit(self, node: ast.AST) -> Object:
         if not isinstance(node, ast.expr) or not self._is_input(node):
             return self.generic_visit(node)
         context = self.context

@@ -220,7 +220,7 @@ def _key(context: Context, node: ast.expr) -> Object:
 
 
 def _dictionary(context: Context, node: ast.Dict) -> Object:
-    entries = {}
+    entries: dict[Object, Object] = {}
     for key, value in zip(node.keys, node.values, strict=True):
         entries.update(
             {_key(context, key): evaluate(context, value)} if key else calls.mapping(context, value)

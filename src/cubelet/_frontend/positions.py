@@ -73,12 +73,14 @@ def index(context: Context, axis: Object = None) -> Number:
         )
     if axis is None and rank != 1:
         raise context.error(
-            f"cb.index() is for one axis, but this launch is over {rank}. Say which, as in cb.index(0)."
+            f"cb.index() is for one axis, but this launch is over {rank}. Say which, as in "
+            "cb.index(0)."
         )
     axis = 0 if axis is None else constant_integer(context, axis, "The axis of cb.index")
     if not -rank <= axis < rank:
         raise context.error(
-            f"There is no axis {axis}: this launch is over {rank} {'axis' if rank == 1 else 'axes'}. "
+            f"There is no axis {axis}: this launch is over {rank} "
+            f"{'axis' if rank == 1 else 'axes'}. "
             "Give `.over` a shape with more."
         )
     return Number(context.emit(ops.index, type=context.int_type, detail=axis % rank), True, True)

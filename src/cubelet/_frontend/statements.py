@@ -162,7 +162,8 @@ def _return(context: Context, node: ast.Return) -> None:
 
 def returned_value(context: Context, value: Object) -> Exception:
     return context.error(
-        f"A kernel cannot return a value, and this returns {describe(value)}. Store it in an array argument."
+        f"A kernel cannot return a value, and this returns {describe(value)}. Store it in an "
+        "array argument."
     )
 
 
@@ -183,7 +184,8 @@ def _assert(context: Context, node: ast.Assert) -> None:
 
 def _raise(context: Context, node: ast.Raise) -> None:
     raise context.error(
-        "Compilation reached a `raise`. To stop a unit at run time with a KernelError, use `assert`."
+        "Compilation reached a `raise`. To stop a unit at run time with a KernelError, use "
+        "`assert`."
     )
 
 

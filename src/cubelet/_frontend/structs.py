@@ -91,7 +91,8 @@ def replace_fields(context: Context, record: Object, /, **changes: Object) -> Ob
     kind = type(record)
     if not is_struct_class(kind):
         raise context.error(
-            f"Only a NamedTuple or a frozen dataclass has fields to replace, not {describe(record)}."
+            "Only a NamedTuple or a frozen dataclass has fields to replace, not "
+            f"{describe(record)}."
         )
     names = (
         [each.name for each in dataclasses.fields(kind) if each.init]

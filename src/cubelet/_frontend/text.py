@@ -99,7 +99,8 @@ def message(context: Context, parts: Sequence[Part]) -> tuple[Message, list[Valu
     values = [part[0] for part in parts if not isinstance(part, str)]
     if len(values) > MAX_FIELDS:
         raise context.limit(
-            f"One message can show {MAX_FIELDS} run-time numbers, and this has {len(values)}. Split it up."
+            f"One message can show {MAX_FIELDS} run-time numbers, and this has {len(values)}. "
+            "Split it up."
         )
     return Message(
         tuple(part if isinstance(part, str) else Field(part[1]) for part in parts if part)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -73,6 +72,7 @@ def report_bounds(
     context: Context, holds: Truth, name: str, indices: Sequence[Value], lengths: Sequence[Size]
 ) -> None:
     fields: list[str | Field] = [Field(), ", "] * len(indices)
+    parts: list[str | Field]
     if len(indices) == 1:
         parts = ["index ", Field(), f" is out of bounds for {name} of length ", Field()]
     else:
@@ -209,9 +209,9 @@ def as_vectors(
     if context.options.checked and not is_known_to_divide and width > 1:
         divides = sizes.test(context, ops.eq, sizes.apply(context, ops.floor_mod, length, width), 0)
         text = (
-            f"a length of {view.name!r} that is ",
+            f"the last axis of `{view.name}`, of length ",
             Field(),
-            f" does not divide into vectors of {width}",
+            f", does not divide into vectors of {width}",
         )
         context.report(divides, Fault("bounds", Message(text)), length)
     return replace(
@@ -234,7 +234,10 @@ def lane(context: Context, element: View, key: Object) -> View:
 
 
 def size(context: Context, view: View) -> int | Number:
-    return from_size(functools.reduce(functools.partial(sizes.multiply, context), view.shape, 1))
+    total: Size = 1
+    for length in view.shape:
+        total = sizes.multiply(context, total, length)
+    return from_size(total)
 
 
 def strides_in_elements(context: Context, view: View) -> tuple[int | Number, ...]:

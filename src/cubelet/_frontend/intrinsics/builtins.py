@@ -346,7 +346,7 @@ def unary(kind: type[ast.AST]) -> Callable[..., Object]:
     return lambda context, a, /: operators.unary(context, kind, a)
 
 
-for _kind, (_, _name, _) in operators.BINARY.items():
+for _kind, (_symbol, _name, _lowering) in operators.BINARY.items():
     lowers(getattr(operator, f"__{_name}__"))(binary(_kind))
 for _kind, _code in operators.COMPARISONS.items():
     lowers(getattr(operator, _code.name))(binary(_kind))

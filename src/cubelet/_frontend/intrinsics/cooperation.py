@@ -170,12 +170,14 @@ def _atomic(
 ) -> Number | None:
     if not isinstance(array, View):
         raise context.error(
-            f"An atomic takes an array and an index, as in cb.atomic.add(x, i, 1), but its first argument is {describe(array)}."
+            "An atomic takes an array and an index, as in cb.atomic.add(x, i, 1), but its "
+            f"first argument is {describe(array)}."
         )
     element = array.element
     if array.space not in (Space.GLOBAL, Space.SHARED) or element.is_vector or element.bits < 16:
         raise context.error(
-            f"Atomics need a global or shared array of scalars of 16 bits or more, but `{array.name}` is {describe(array)}."
+            "Atomics need a global or shared array of scalars of 16 bits or more, but "
+            f"`{array.name}` is {describe(array)}."
         )
     if element.is_float and code in (ops.atomic_and, ops.atomic_or, ops.atomic_xor):
         raise context.error(
@@ -185,7 +187,8 @@ def _atomic(
     view = views.subscript(context, array, index)
     if view.shape:
         raise context.error(
-            f"`{array.name}` is {describe(array)}, so an atomic needs a tuple of {len(array.shape)} indices."
+            f"`{array.name}` is {describe(array)}, so an atomic needs a tuple of "
+            f"{len(array.shape)} indices."
         )
     control.end_unit_unless(context, view.guard)
 

@@ -26,31 +26,8 @@ from cubelet._target import MAX_LANES
 
 Lower = Callable[..., Object]
 
-_LIBRARY = [
-    "cbrt",
-    "exp",
-    "exp2",
-    "expm1",
-    "log",
-    "log2",
-    "log10",
-    "log1p",
-    "sin",
-    "cos",
-    "tan",
-    "asin",
-    "acos",
-    "atan",
-    "sinh",
-    "cosh",
-    "tanh",
-    "asinh",
-    "acosh",
-    "atanh",
-    "erf",
-    "erfc",
-    "rsqrt",
-]
+_LIBRARY = ["rsqrt", "cbrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "erf", "erfc"]
+_LIBRARY += [form % name for name in ("sin", "cos", "tan") for form in ("%s", "a%s", "%sh", "a%sh")]
 _LIBRARY_OF_TWO = ["pow", "atan2", "hypot", "rhypot"]
 
 
@@ -62,7 +39,8 @@ def _register(
     def checked(context: Context, *operands: Object) -> Object:
         if len(operands) != arity:
             raise context.error(
-                f"{function.__name__} takes {arity} argument{'s' * (arity > 1)}, not {len(operands)}."
+                f"{function.__name__} takes {arity} argument{'s' * (arity > 1)}, "
+                f"not {len(operands)}."
             )
         for evaluate in evaluations if all(map(is_literal, operands)) else ():
             try:
