@@ -121,6 +121,13 @@ class Emitter(ABC):
     def reduce(self, op: Op, vector: Term) -> Term:
         w = self.writer
         if vector.type.is_bool and op.detail in (ops.and_, ops.or_):
+            # Down to one register first, where the test is one instruction.
+            while vector.type.lanes % 2 == 0 and vector.type.lanes * w.mask_bits > 256:
+                count = vector.type.lanes
+                halves = (
+                    vectors.pick(w, vector, None, range(k, k + count // 2)) for k in (0, count // 2)
+                )
+                vector = self.compute(op.detail, *halves)
             predicate, bits = ("eq", -1) if op.detail is ops.and_ else ("ne", 0)
             return w.value(op.result.type, f"icmp {predicate} {vectors.packed(w, vector)}, {bits}")
         return vectors.reduce(w, vector, lambda *pair: self.compute(op.detail, *pair))

@@ -130,7 +130,7 @@ class Ranges:
         elif op.code is ops.within:
             self._relate(operands[1], result, 0)
             self._relate(result, operands[2], -1)
-        elif op.code is ops.add:
+        elif op.code in (ops.add, ops.saturating_add):
             for base, amount in (operands, operands[::-1]):
                 self._relate(result, base, self.interval(amount)[1])
             if isinstance(operands[1], Constant):
@@ -175,7 +175,7 @@ class Ranges:
                 return a, b
             case ops.within:
                 return given[1][0], max(given[1][0], d - 1)
-            case ops.add:
+            case ops.add | ops.saturating_add:
                 return a + c, b + d
             case ops.sub:
                 return a - d, b - c

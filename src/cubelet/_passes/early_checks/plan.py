@@ -81,7 +81,7 @@ class Plan:
         if raw not in parameters or not (again.source and is_comparison(again.source)):
             return
         match following[parameters.index(raw)].source:
-            case Op(ops.add, [counter, step]) if counter is raw and _mentions(again, raw):
+            case Op(ops.add, [counter, step]) if counter is op.result and _mentions(again, counter):
                 inner = {result for each in loop.regions[0].ops for result in each.results}
                 if all(self.is_known(each) and each not in inner for each in (low, high, step)):
                     self.counters[op.result] = _Counter(low, high, step)
