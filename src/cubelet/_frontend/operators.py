@@ -156,7 +156,7 @@ def relate(context: Context, kind: type[ast.AST], a: Object, b: Object) -> Objec
 def _same_dtype(context: Context, a: Object, b: Object) -> bool | None:
     """Whether two dtypes name one type, however spelled; None unless that is the question."""
     first, second = dtype_typing(context, a), dtype_typing(context, b)
-    if first is None or second is None or any(each is int or each is float for each in (a, b)):
+    if first is None or second is None:
         return None
     return first[0] is second[0]
 

@@ -177,9 +177,9 @@ def _extreme(code: Opcode, better: Opcode) -> Callable[..., Object]:
                 context, expressions.truth(context, seen), pick(best, item), item
             )
 
-        seen, best = iteration.fold(
-            context, (first, *others) if others else first, (False, NOTHING), step
-        )
+        if others:
+            return functools.reduce(pick, map(keyed, others), keyed(first))[0]
+        seen, best = iteration.fold(context, first, (False, NOTHING), step)
         seen = expressions.truth(context, seen)
         if default is not NOTHING:
             return default if seen is False else forms.choose(context, seen, best[0], default)
