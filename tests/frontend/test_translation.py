@@ -150,6 +150,12 @@ def test_the_type_of_an_accumulator(start, element, expected):
     assert found(kernel, ops.print_)[0].operands[0].type is expected
 
 
+def test_typed_constants_give_shapes_unless_int_overflows():
+    kernel, _ = translated("cb.local(int(np.int64(3) + 1) * 2, float)\nx[0] = int(cb.u8(2)) << 31")
+    assert kernel.buffers()[0].length == 8
+    assert [op.flags for op in found(kernel, ops.shift_left)] == [Flag.INT]
+
+
 def test_a_dead_variable_is_not_carried():
     kernel, _ = translated("t = x[0]\nfor i in range(n):\n t = x[i] * 2\n x[i] = t + 1")
     (loop,) = found(kernel, ops.loop)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -17,6 +18,12 @@ from cubelet._ir.types import Type
 
 _CONTRACTED = {ops.add, ops.sub, ops.mul, ops.neg}
 _OVERFLOWING = {*_CONTRACTED, ops.abs_, ops.floor_div, ops.trunc_div, ops.shift_left, ops.power}
+_EXACT: dict[Opcode, Callable[[int, int], int]] = {
+    ops.add: operator.add,
+    ops.sub: operator.sub,
+    ops.mul: operator.mul,
+    ops.shift_left: lambda value, count: value << (count if 0 <= count < 64 else 64),
+}
 
 
 def emit(
@@ -38,22 +45,32 @@ def emit(
             flags |= Flag.CONTRACT
         if context.options.fast_math and not is_test:
             flags |= Flag.FAST
-    elif is_int and code in _OVERFLOWING:
-        flags = Flag.INT
-    elif code.evaluate and not type.is_vector:
-        # Sized integer constants fold here, so that they can give shapes and choose branches.
-        known = [each for each in values if isinstance(each, Constant)]
-        if len(known) == len(values):
-            arrays = [np.array(each.value, _or(each.type, type).dtype) for each in known]
-            with np.errstate(all="ignore"):
-                folded = np.asarray(code.evaluate(result, *arrays)).item()
-            return Number(Constant(folded, result), is_int and not is_test)
+    else:
+        flags = Flag.INT if is_int and code in _OVERFLOWING else 0
+        folded = _fold(code, values, type, result)
+        if folded is not None and not (flags and _may_have_wrapped(code, values, folded)):
+            return Number(folded, is_int and not is_test)
     value = context.emit(code, *values, type=result, detail=detail, flags=flags)
     return Number(value, is_int and not is_test)
 
 
-def _or(own: Type, other: Type) -> Type:
-    return other if own is types.literal else own
+def _fold(code: Opcode, values: Sequence[Value], type: Type, result: Type) -> Constant | None:
+    """Typed integer constants fold here, so that they can give shapes and choose branches."""
+    known = [each for each in values if isinstance(each, Constant)]
+    if len(known) < len(values) or code.evaluate is None or type.is_vector:
+        return None
+    dtypes = [(type if each.type is types.literal else each.type).dtype for each in known]
+    arrays = [np.array(each.value, dtype) for each, dtype in zip(known, dtypes, strict=True)]
+    with np.errstate(all="ignore"):
+        return Constant(np.asarray(code.evaluate(result, *arrays)).item(), result)
+
+
+def _may_have_wrapped(code: Opcode, values: Sequence[Value], folded: Constant) -> bool:
+    """If so the operation stays, for a device that reports overflow."""
+    if code not in _EXACT:
+        return bool(folded.value == folded.type.minimum)
+    numbers = [each.value for each in values if isinstance(each, Constant)]
+    return bool(_EXACT[code](*numbers) != folded.value)
 
 
 def operate(

@@ -11,6 +11,7 @@ from cubelet._frontend import admission, calls, expressions
 from cubelet._frontend.context import Context
 from cubelet._frontend.source import nested_codes
 from cubelet._frontend.values import Closure, Method, Object, is_constant, to_python
+from cubelet._lang.control import COMPILING_FOR
 
 
 def evaluate(context: Context, node: ast.expr) -> Object:
@@ -22,7 +23,11 @@ def evaluate(context: Context, node: ast.expr) -> Object:
         result = eval(compile(expression, context.frame.source.file, "eval"), inputs.values)
         return tuple(result) if isinstance(result, Iterator) else result
 
-    return calls.run_python(context, compute)
+    token = COMPILING_FOR.set(context.target)
+    try:
+        return calls.run_python(context, compute)
+    finally:
+        COMPILING_FOR.reset(token)
 
 
 class _Inputs(ast.NodeTransformer):

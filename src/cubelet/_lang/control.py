@@ -4,12 +4,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextvars import ContextVar
 from typing import Any, NoReturn, TypeVar
 
-from cubelet._lang.host import kernel_only
+from cubelet._lang.host import kernel_only, refuse
 from cubelet._target import Target
 
 T = TypeVar("T")
+
+COMPILING_FOR: ContextVar[Target | None] = ContextVar("target", default=None)
+"""Set while `comptime` runs Python, which may ask for the target."""
 
 
 def unroll(items: Iterable[T], /) -> Iterable[T]:
@@ -22,9 +26,9 @@ def comptime(value: T, /) -> T:
     return value
 
 
-@kernel_only
 def target() -> Target:
     """What the kernel is being compiled for, as a compile-time value."""
+    return COMPILING_FOR.get() or refuse("cb.target")
 
 
 @kernel_only

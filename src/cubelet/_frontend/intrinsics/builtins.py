@@ -67,7 +67,7 @@ def _unless_typed(context: Context, function: Callable[..., Object], value: Obje
 def _int(context: Context, value: Object = 0, /) -> Object:
     if isinstance(value, float) and not math.isfinite(value):
         return convert(context, value, (context.int_type, True))
-    if isinstance(value, Number) and not (is_constant(value) and value.type.is_integer):
+    if isinstance(value, Number):
         return convert(context, value, (context.int_type, True))
     return _unless_typed(context, int, value)
 
