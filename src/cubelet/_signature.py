@@ -35,7 +35,7 @@ class ArrayArgument:
     step: int
     """Bytes in one unit of stride: the element's size, or 1 if that does not divide a stride."""
     group: int
-    """Arrays of different groups share no memory."""
+    """Arrays of different groups share no memory that the kernel writes."""
     lanes: int | None = None
     """The width that `cb.as_vectors` gave it on the host."""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from cubelet._codegen.llvm import toolchain
 from cubelet._codegen.llvm.cpu import CpuEmitter
 from cubelet._codegen.llvm.nvptx import NvptxEmitter
+from cubelet._codegen.llvm.ptx_repairs import repair
 from cubelet._codegen.llvm.toolchain import Processor
 from cubelet._codegen.program import Program
 from cubelet._ir.nodes import Kernel
@@ -29,10 +30,11 @@ def generate_for_cpu(
 
 def generate_for_cuda(kernel: Kernel, compute_capability: int, threads: int) -> Program:
     emitter = NvptxEmitter(kernel, threads)
+    ptx = toolchain.assemble(emitter.emit(), toolchain.nvidia(compute_capability), readable=True)
     return Program(
         kernel.name,
         emitter.entry,
-        toolchain.assemble(emitter.emit(), toolchain.nvidia(compute_capability), readable=True),
+        repair(ptx.decode()).encode(),
         kernel.cube_dim,
         kernel.gang,
         tuple(emitter.sites),

@@ -9,6 +9,7 @@ from cubelet._codegen.llvm.emitter import Emitter, aligned, symbol
 from cubelet._codegen.llvm.writer import Term, Writer
 from cubelet._ir import machine, ops, types
 from cubelet._ir.nodes import Buffer, Kernel, Op, Region, Space, Value
+from cubelet._ir.opcode import Opcode
 from cubelet._ir.types import Type
 from cubelet._passes.analysis.effects import BARRIER_CODES, effects
 from cubelet._passes.analysis.fixed_point import deciding_condition
@@ -99,6 +100,24 @@ class NvptxEmitter(Emitter):
             return w.value(result, call)
         w.do(call)
         return None
+
+    def compute(self, code: Opcode, *operands: Term) -> Term:
+        if code in (ops.shift_left, ops.shift_right):
+            value, count = operands
+            if count.type.bits == 64 and count.name.startswith("%"):
+                operands = value, self.narrow_count(count)
+        return super().compute(code, *operands)
+
+    def narrow_count(self, count: Term) -> Term:
+        """LLVM 22 would drop a shift's range test, and with it the high half of a 64-bit count."""
+        w = self.writer
+        if count.type.is_vector:
+            lanes = [
+                self.narrow_count(vectors.extract(w, count, k)) for k in range(count.type.lanes)
+            ]
+            return vectors.construct(w, count.type.of(types.u32), lanes)
+        small = w.resize(w.intrinsic("umin", count, "i64 64"), types.u32)
+        return w.value(types.u32, f'call i32 asm "mov.b32 $0, $1;", "=r,r"({small})')
 
     def reduce(self, op: Op, vector: Term) -> Term:
         """Lanes are separate registers here, so packing bools into bits would only add work."""

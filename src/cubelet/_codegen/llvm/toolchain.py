@@ -71,7 +71,7 @@ def _optimise(module: Any, machine: Any, processor: Processor) -> None:
     if processor.is_gpu:
         passes = builder.getModulePassManager()
     else:
-        # Our own passes did the rest, and `instcombine` or `newgvn` would narrow the masks to i1 again.
+        # Our own passes did the rest, and `instcombine` or `newgvn` would narrow masks to i1.
         passes = llvm.create_new_module_pass_manager()
         passes.add_sroa_pass()
         passes.add_sccp_pass()

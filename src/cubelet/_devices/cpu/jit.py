@@ -15,7 +15,8 @@ _numbers = itertools.count()
 def _jit() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    return llvm.create_lljit_compiler()
+    # The older linker may put code and constants over 2 GiB apart, and then aborts the process.
+    return llvm.create_lljit_compiler(use_jit_link=True)
 
 
 def link(library: Any, *exports: str) -> Any:
