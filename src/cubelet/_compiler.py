@@ -9,27 +9,38 @@ from dataclasses import dataclass, field
 from cubelet._codegen.llvm import toolchain
 from cubelet._codegen.llvm.generate import generate_for_cpu, generate_for_cuda
 from cubelet._codegen.program import Program
+from cubelet._ir import types
 from cubelet._ir.nodes import Kernel
 from cubelet._ir.printer import format_kernel
 from cubelet._ir.verifier import verify
+from cubelet._library import library
 from cubelet._passes.analysis.cost import straight_cost
+from cubelet._passes.approximate import approximate
 from cubelet._passes.constants import type_constants
 from cubelet._passes.dead_code import remove_dead_code
 from cubelet._passes.drop_hints import drop_counter_bounds, drop_retirement
 from cubelet._passes.early_checks import check_early
+from cubelet._passes.fma import contract
 from cubelet._passes.gang import form_gangs
-from cubelet._passes.gang.width import width_for_cpu, width_for_cuda
+from cubelet._passes.gang.width import widest_for_cpu, width_for_cpu, width_for_cuda
 from cubelet._passes.hoist import hoist
+from cubelet._passes.inline_math import inline_math
 from cubelet._passes.layout import lay_out_for_cpu, lay_out_for_cuda
+from cubelet._passes.narrow_floats import Hardware, lower_narrow_floats
+from cubelet._passes.precision import place_roundings
+from cubelet._passes.predicates import lower_predicates
 from cubelet._passes.prove import prove
 from cubelet._passes.scans import expand_scans
 from cubelet._passes.simplify import simplify
 from cubelet._passes.single_exit import make_single_exit
+from cubelet._passes.unroll import unroll_vectors
 from cubelet._passes.warps import lower_to_warps
 from cubelet._target import Target
 
 # The block size under `.over`.
 _CUDA_THREADS = 256
+# One 16-byte access of the smallest elements.
+_CUDA_LANES = 16
 
 
 @dataclass(frozen=True)
@@ -58,6 +69,23 @@ def inspect(kernel: Kernel, target: Target) -> CompiledKernel:
     return CompiledKernel(_Pipeline(kernel, target, stages).compile().code.decode(), stages)
 
 
+def widest_vector(kernel: Kernel, target: Target) -> int:
+    return _CUDA_LANES if target.kind == "cuda" else widest_for_cpu(kernel)
+
+
+def _hardware(target: Target) -> Hardware:
+    half, both = frozenset({types.f16}), frozenset(types.HALF_FLOATS)
+    if target.kind == "cpu":
+        host = toolchain.host()
+        return Hardware(half, half) if host.has("f16c") or host.is_arm else Hardware()
+    capability = target.compute_capability
+    eight_bit = {types.f8e4m3fn, types.f8e5m2} if capability >= 89 else set()
+    halves = both if capability >= 80 else half
+    return Hardware(
+        half | eight_bit, halves | eight_bit, halves, both if capability >= 90 else half
+    )
+
+
 class _Pipeline:
     def __init__(self, kernel: Kernel, target: Target, stages: dict[str, str] | None) -> None:
         self.kernel = kernel
@@ -74,10 +102,20 @@ class _Pipeline:
     def compile(self) -> Program:
         is_cuda = self.target.kind == "cuda"
         self.stage("frontend")
+        self.stage("precision", place_roundings)
         self.stage("constants", type_constants)
+        self.stage("fma", contract)
+        if is_cuda:
+            self.stage("approximate", approximate)
+        self.stage("math", lambda k: inline_math(k, library))
+        self.stage("predicates", lambda k: lower_predicates(k, trusts_native=True))
+        self.stage("unroll", lambda k: unroll_vectors(k, widest_vector(k, self.target)))
         self.stage("single_exit", lambda k: drop_retirement(k, is_cuda), make_single_exit)
         self.stage("scans", lambda k: expand_scans(k, self.target.plane_dim))
         self.stage("simplify", simplify, remove_dead_code)
+        self.stage(
+            "narrow_floats", lambda k: lower_narrow_floats(k, _hardware(self.target), library)
+        )
         self.stage("ranges", prove, simplify, remove_dead_code)
         self.stage("hoist", hoist)
         return self.for_cuda() if is_cuda else self.for_cpu()

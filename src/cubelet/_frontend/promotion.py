@@ -174,7 +174,8 @@ def convert(context: Context, operand: Object, typing: Typing) -> Number:
         return Number(constant(operand, type), is_int)
     if not isinstance(operand, Number):
         raise not_a_number(context, operand)
-    if operand.type.scalar is type and type in types.HALF_FLOATS:  # a request to round
+    # Even to the same type, a cast asks for rounding, and so keeps a product from being fused.
+    if operand.type.scalar is type and type.is_float and not isinstance(operand.value, Constant):
         return Number(context.emit(ops.cast, operand.value, type=operand.type))
     return Number(cast(context, operand.value, type), is_int)
 

@@ -27,7 +27,7 @@ def constant(number: bool | int | float, type: Type) -> Constant:
 
 def zero(type: Type) -> Constant:
     """The value whose bits are all clear, which a guarded load gives when it reads nothing."""
-    return constant(0, type)
+    return Constant(2.0**-127, type) if type.scalar is types.f8e8m0fnu else constant(0, type)
 
 
 def literal(number: bool | int | float) -> Constant:

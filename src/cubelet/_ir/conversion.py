@@ -6,7 +6,6 @@ import math
 import sys
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -48,6 +47,10 @@ def convert_number(type: Type, number: bool | int | float) -> Any:
 
 
 def largest_finite(type: Type) -> float:
+    if type in (types.f16, types.f32, types.f64):
+        return float(np.finfo(type.dtype).max)
+    import ml_dtypes  # slow to import, and most programs never need it
+
     return float(ml_dtypes.finfo(type.dtype).max)  # type: ignore[no-untyped-call,unused-ignore]
 
 

@@ -28,6 +28,9 @@ gather = Opcode("gather", (OWN, OWN), ELEMENT, Effect.READ)
 """A `load` for each of a vector of offsets and of guards, laid end to end."""
 scatter = Opcode("scatter", (OWN, OWN, ELEMENT), None, Effect.WRITE)
 
+approximate = Opcode("approximate", (SAME,), SAME, per_lane=True)
+"""A GPU's own approximation of the f32 function named `detail`."""
+
 # CUDA's warp instructions. The first operand is the u32 mask of the threads that take part.
 warp_ballot = Opcode("warp_ballot", (OWN, BOOL), OWN, Effect.CONVERGENT)
 warp_shuffle = Opcode("warp_shuffle", (OWN, OWN, OWN), OWN, Effect.CONVERGENT)

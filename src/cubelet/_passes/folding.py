@@ -161,6 +161,9 @@ def _cast(builder: Builder, op: Op) -> Replacement:
         case Op(ops.cast, [inner]) if inner.type.is_integer and value.type.is_integer:
             if type.is_integer and type.bits <= value.type.bits:
                 return builder.cast(inner, type)
+        case Op(ops.cast, [inner]) if inner.type is type and type.is_float:
+            if value.type.is_float and value.type.bits > type.bits >= 16:
+                return inner
     return value if value.type is type else None
 
 

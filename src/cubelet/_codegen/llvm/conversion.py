@@ -1,7 +1,8 @@
-"""Casts between bool, the integers, f32 and f64."""
+"""Casts. One with a narrow float is from or to f32, and has an instruction on this target."""
 
 from __future__ import annotations
 
+from cubelet._codegen.llvm import narrow
 from cubelet._codegen.llvm.writer import Term, Writer
 from cubelet._ir import types
 from cubelet._ir.types import Type
@@ -11,6 +12,10 @@ def cast(w: Writer, value: Term, type: Type) -> Term:
     source, type = value.type, value.type.of(type)
     if source is type:
         return value
+    if source.is_float and source.bits < 32:
+        return narrow.widen(w, value)
+    if type.is_float and type.bits < 32:
+        return narrow.narrow(w, value, type)
     if type.is_bool:
         return w.flag(type, w.compare("fcmp une" if source.is_float else "icmp ne", value, 0))
     if source.is_bool:

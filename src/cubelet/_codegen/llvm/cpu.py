@@ -89,7 +89,8 @@ class CpuEmitter(Emitter):
         parameters = "".join(f", ptr {'noalias ' * p[1]}{name}" for name, p in passed.items())
         entry.do(f"call void @body({common}{arguments})")
         entry.do("ret void")
-        attributes = 'nounwind "min-legal-vector-width"="512"'
+        # LLVM's refined estimates turn 1 / sqrt(0) into NaN, and gain little on recent processors.
+        attributes = 'nounwind "min-legal-vector-width"="512" "reciprocal-estimates"="none"'
         return self.module(
             w.function(f"define internal void @body({common}{parameters}) noinline {attributes}"),
             entry.function(f"define void @{self.entry}({common}) {attributes}"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from cubelet._codegen.llvm import atomics, vectors
+from cubelet._codegen.llvm import atomics, narrow, vectors
 from cubelet._codegen.llvm.emitter import Emitter, aligned, symbol
 from cubelet._codegen.llvm.writer import Term, Writer
 from cubelet._ir import machine, ops, types
@@ -46,6 +46,7 @@ class NvptxEmitter(Emitter):
                 types.u32, w.call("i32", f"llvm.nvvm.shfl.sync.{op.detail}.i32", *given, "i32 31")
             ),
             machine.warp_reduce: self.warp_reduce,
+            machine.approximate: self.approximate,
         }
 
     def emit(self) -> str:
@@ -105,23 +106,25 @@ class NvptxEmitter(Emitter):
         if code in (ops.shift_left, ops.shift_right):
             value, count = operands
             if count.type.bits == 64 and count.name.startswith("%"):
-                operands = value, self.narrow_count(count)
+                operands = value, vectors.lane_by_lane(self.writer, count, self.narrow_count)
+        elif operands[-1].type.scalar in types.HALF_FLOATS and code is not ops.select:
+            return narrow.arithmetic(self.writer, code.name, *operands)
         return super().compute(code, *operands)
 
     def narrow_count(self, count: Term) -> Term:
         """LLVM 22 would drop a shift's range test, and with it the high half of a 64-bit count."""
         w = self.writer
-        if count.type.is_vector:
-            lanes = [
-                self.narrow_count(vectors.extract(w, count, k)) for k in range(count.type.lanes)
-            ]
-            return vectors.construct(w, count.type.of(types.u32), lanes)
         small = w.resize(w.intrinsic("umin", count, "i64 64"), types.u32)
         return w.value(types.u32, f'call i32 asm "mov.b32 $0, $1;", "=r,r"({small})')
 
     def reduce(self, op: Op, vector: Term) -> Term:
         """Lanes are separate registers here, so packing bools into bits would only add work."""
         return vectors.reduce(self.writer, vector, lambda *pair: self.compute(op.detail, *pair))
+
+    def approximate(self, op: Op, value: Term) -> Term:
+        w, name = self.writer, {"exp2": "ex2", "log2": "lg2"}.get(op.detail, op.detail)
+        text = f'asm "{name}.approx{".ftz" * (name != "tanh")}.f32 $0, $1;", "=f,f"'
+        return vectors.lane_by_lane(w, value, lambda x: w.value(x.type, f"call float {text}({x})"))
 
     def register(self, op: Op, name: str, end: int) -> Term:
         w = self.writer
@@ -144,9 +147,11 @@ class NvptxEmitter(Emitter):
     def atomic(self, op: Op, address: str, values: Sequence[Term]) -> Term:
         w, type, is_shared = self.writer, op.detail.element, op.detail.space is Space.SHARED
         scope = 'syncscope("block")' if is_shared else 'syncscope("device")'
-        if op.code in (ops.atomic_add, ops.atomic_sub) and type in (types.f32, types.f64):
-            amount = values[0] if op.code is ops.atomic_add else self.compute(ops.neg, values[0])
-            return w.value(type, f"atomicrmw fadd {address}, {amount} {scope} monotonic")
+        if op.code in (ops.atomic_add, ops.atomic_sub) and type.is_float:
+            amount = narrow.as_float(w, values[0]) if type.bits == 16 else values[0]
+            name = w.raw(f"fneg {amount}") if op.code is ops.atomic_sub else amount.name
+            add = f"atomicrmw fadd {address}, {amount.spelling} {name} {scope} monotonic"
+            return narrow.from_float(w, type, add) if type.bits == 16 else w.value(type, add)
         return atomics.atomic(w, op.code, type, address, values, scope, self.compute)
 
 

@@ -24,6 +24,10 @@ class Processor:
         return f"+{feature}" in self.features.split(",")
 
     @property
+    def is_arm(self) -> bool:
+        return self.triple.startswith(("aarch64", "arm64"))
+
+    @property
     def is_gpu(self) -> bool:
         return self.triple.startswith("nvptx")
 
@@ -35,8 +39,8 @@ def host() -> Processor:
 
 
 def nvidia(compute_capability: int) -> Processor:
-    # The oldest PTX that has the architecture, since a driver refuses PTX newer than itself.
-    version = 80 if compute_capability <= 90 else 87
+    # The oldest PTX that has all we use, since a driver refuses PTX newer than itself.
+    version = 81 if compute_capability <= 90 else 87
     return Processor("nvptx64-nvidia-cuda", f"sm_{compute_capability}", f"+ptx{version}")
 
 

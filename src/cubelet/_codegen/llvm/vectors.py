@@ -64,6 +64,21 @@ def extract(w: Writer, vector: Term, lane: Term | int) -> Term:
     return w.value(vector.type.scalar, f"extractelement {vector}, {lane}")
 
 
+def scalars(w: Writer, value: Term) -> list[Term]:
+    return (
+        [extract(w, value, k) for k in range(value.type.lanes)] if value.type.is_vector else [value]
+    )
+
+
+def lane_by_lane(w: Writer, value: Term, function: Callable[[Term], Term]) -> Term:
+    results = [function(lane) for lane in scalars(w, value)]
+    return (
+        construct(w, value.type.of(results[0].type), results)
+        if value.type.is_vector
+        else results[0]
+    )
+
+
 def insert(w: Writer, vector: Term, lane: Term, scalar: Term) -> Term:
     type = vector.type
     if lane.name.isdigit() and int(lane.name) < type.lanes:

@@ -33,6 +33,15 @@ def width_for_cpu(kernel: Kernel, plane_dim: int) -> int:
     return min(width, _power_of_two_from(units))
 
 
+def widest_for_cpu(kernel: Kernel) -> int:
+    """Short vectors that are taken apart, such as points in space, do best as separate scalars."""
+    widest, is_taken_apart = 1, False
+    for op in kernel.walk():
+        widest = max([widest, *(result.type.lanes for result in op.results)])
+        is_taken_apart |= op.code in (ops.vector, ops.extract, ops.insert, ops.reduce)
+    return 1 if is_taken_apart and widest <= 4 else _USUAL
+
+
 def width_for_cuda(kernel: Kernel) -> int:
     """Several units a thread, where that turns neighbouring accesses into 16-byte ones."""
     cost = straight_cost(kernel.body)

@@ -1,0 +1,30 @@
+"""The math library's IR, translated once for each set of argument types."""
+
+from __future__ import annotations
+
+import functools
+
+from cubelet._frontend import translate_function
+from cubelet._ir import types
+from cubelet._ir.nodes import Kernel
+from cubelet._ir.types import Type
+from cubelet._passes.constants import type_constants
+from cubelet._passes.dead_code import remove_dead_code
+from cubelet._passes.single_exit import make_single_exit
+from cubelet._target import CPU, Options
+
+# The library fuses only where it says so, and for every target alike, so that devices agree.
+_OPTIONS = Options(checked=False, contract=False)
+
+
+@functools.cache
+def library(name: str, argument_types: tuple[Type, ...]) -> Kernel:
+    """Callers copy the result, and never change it."""
+    from cubelet._mathlib import FUNCTIONS
+    from cubelet._mathlib.conversions import CONVERSIONS
+
+    function = CONVERSIONS.get(name) or FUNCTIONS[name]
+    kernel = translate_function(function, argument_types, types.i32, _OPTIONS, CPU)
+    for run in (type_constants, make_single_exit, remove_dead_code):
+        run(kernel)
+    return kernel

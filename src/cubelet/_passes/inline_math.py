@@ -1,0 +1,34 @@
+"""Replaces each call of the math library by the function's own operations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from cubelet._ir import ops
+from cubelet._ir.builder import Builder
+from cubelet._ir.nodes import Kernel, Op, Value
+from cubelet._ir.rewriting import Replacement, clone, rewrite
+from cubelet._ir.types import Type
+
+Library = Callable[[str, tuple[Type, ...]], Kernel]
+"""Gives a function's IR for its argument types, with typed constants and no `exit`."""
+
+
+def inline_math(kernel: Kernel, library: Library) -> None:
+    def rule(builder: Builder, op: Op) -> Replacement:
+        if op.code is ops.math or op.code is ops.power:
+            return call(builder, library, op.detail or "power", op.operands)
+        return None
+
+    rewrite(kernel, rule)
+
+
+def call(builder: Builder, library: Library, name: str, arguments: Sequence[Value]) -> Value:
+    """Inline a library function. Its operations take the caller's line, but not its math flags."""
+    function = library(name, tuple(argument.type for argument in arguments))
+    parameters = [each for each in function.parameters if isinstance(each, Value)]
+    body = clone(function.body, dict(zip(parameters, arguments, strict=True)))
+    for op in body.walk():
+        op.location = builder.location
+    builder.region.ops += body.ops[:-1]
+    return body.terminator.operands[0]
