@@ -1,5 +1,7 @@
 """Wherever a function comes from, the text that is compiled is the text that Python ran."""
 
+import __future__
+
 import importlib.util
 import linecache
 import subprocess
@@ -118,3 +120,36 @@ def test_the_caret_counts_characters():
     with pytest.raises(cb.CompileError) as caught:
         first(kernel)
     assert str(caught.value).endswith("    ä[0] = ö\n           ^")
+
+
+def test_a_cell_inherits_postponed_annotations(monkeypatch):
+    text = "def fill(x):\n    def same(a: int) -> int:\n        return a\n    x[0] = same(9)\n"
+    monkeypatch.setitem(linecache.cache, "<cell>", (0, None, text.splitlines(True), "<cell>"))
+    namespace, x = {}, np.zeros(1)
+    exec(compile(text, "<cell>", "exec", __future__.annotations.compiler_flag), namespace)
+    cb.kernel(namespace["fill"]).over(1)(x)
+    assert x[0] == 9
+
+
+def test_a_timed_cell():
+    class Shell:
+        def run_cell_magic(self, name, line, cell):
+            exec(compile(cell, "<timed exec>", "exec"), namespace)
+
+    namespace, x = {"cb": cb, "get_ipython": Shell}, np.zeros(1)
+    cell = "def nine():\n    return 9\n@cb.kernel\ndef fill(x):\n    x[0] = nine()\n"
+    exec(f"get_ipython().run_cell_magic('time', '', {cell!r})", namespace)
+    namespace["fill"].over(1)(x)
+    assert x[0] == 9
+
+
+def test_lambdas_on_one_line_are_not_guessed_without_columns():
+    program = "import cubelet as cb\nf, g = (lambda: 1), (lambda: None)\ncb.kernel(f).over(1)()"
+    command = [sys.executable, "-X", "no_debug_ranges", "-c", program]
+    assert "several lambdas" in subprocess.run(command, capture_output=True, text=True).stderr
+
+
+def test_from_source_normalises_the_name_as_python_does():
+    assert cb.from_source("def \u00b5(): pass", "\u00b5").__name__ == "\u03bc"
+    with pytest.raises(cb.CompileError, match="not bytes"):
+        cb.from_source(b"def f(): pass", "f")

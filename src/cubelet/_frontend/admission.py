@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 import difflib
-from collections import deque
+from collections.abc import MutableMapping, MutableSequence, MutableSet
 from types import MappingProxyType
 
 import numpy as np
@@ -28,11 +28,10 @@ from cubelet._lang.dtypes import scalar_type
 from cubelet._lang.topology import Topology
 
 _FROZEN_AS = {
-    list: "a tuple",
-    deque: "a tuple",
-    set: "a frozenset",
     bytearray: "bytes",
-    dict: "a NamedTuple or a frozen dataclass",
+    MutableSequence: "a tuple",
+    MutableSet: "a frozenset",
+    MutableMapping: "a NamedTuple or a frozen dataclass",
 }
 
 
@@ -85,6 +84,9 @@ def admit(context: Context, value: Object, name: str) -> Object:
         admitted = [admit(context, field, name) for field in fields]
         if any(new is not old for new, old in zip(admitted, fields, strict=True)):
             return assemble(type(value), admitted)
+    elif isinstance(value, MappingProxyType):  # the dictionary behind it may still change
+        for key in value:
+            context.captures.key(value, key)
     else:
         _refuse_mutable(context, value, name)
     context.admitted[id(value)] = value, result
@@ -97,7 +99,7 @@ def _refuse_mutable(context: Context, value: Object, name: str) -> None:
     ):
         kind, frozen = "an array", f"cb.table({name})"
     elif mutable := next((each for each in _FROZEN_AS if isinstance(value, each)), None):
-        kind, frozen = article(mutable.__name__), _FROZEN_AS[mutable]
+        kind, frozen = article(type(value).__name__), _FROZEN_AS[mutable]
     else:
         return
     raise context.error(

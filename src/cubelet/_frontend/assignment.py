@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
-from cubelet._frontend import calls, expressions, iteration, memory, subscripts, views
+from cubelet._frontend import calls, expressions, iteration, memory, sizes, subscripts, views
 from cubelet._frontend.context import Context
 from cubelet._frontend.promotion import stored
 from cubelet._frontend.values import Number, Object, View, describe, is_vector
 from cubelet._ir import ops
 from cubelet._ir.nodes import Constant
+from cubelet._ir.reports import Fault, Field, Message
 
 
 class Place(NamedTuple):
@@ -40,8 +42,10 @@ def assign(context: Context, target: ast.expr, value: Object) -> None:
 
 
 def _unpack(context: Context, targets: list[ast.expr], value: Object) -> None:
-    items = list(iteration.unpack(context, value))
     starred = next((at for at, each in enumerate(targets) if isinstance(each, ast.Starred)), None)
+    if starred is None and isinstance(value, View) and value.shape:
+        value = _rows(context, value, len(targets))
+    items = list(iteration.unpack(context, value))
     spare = len(items) - len(targets) + 1
     if starred is not None and spare >= 0:
         items[starred : starred + spare] = [tuple(items[starred : starred + spare])]
@@ -49,6 +53,21 @@ def _unpack(context: Context, targets: list[ast.expr], value: Object) -> None:
         raise context.error(f"Cannot unpack {len(items)} values into {len(targets)} targets.")
     for target, item in zip(targets, items, strict=True):
         assign(context, target.value if isinstance(target, ast.Starred) else target, item)
+
+
+def _rows(context: Context, view: View, count: int) -> Object:
+    """What `a, b, c = x[i]` unpacks. A length known only at run time is checked then."""
+    length = view.shape[0]
+    if isinstance(length, int):
+        return view
+    fits = sizes.test(context, ops.eq, length, count)
+    text = "cannot unpack ", Field(), f" items of `{view.name}` into {count} targets"
+    context.report(fits, Fault("bounds", Message(text)), length)
+    if context.options.checked:
+        view = replace(view, guard=sizes.both(context, view.guard, fits))
+    return tuple(
+        memory.element_or_view(context, views.row(context, view, at)) for at in range(count)
+    )
 
 
 def place(context: Context, target: ast.expr) -> Place:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import inspect
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from types import FunctionType, MappingProxyType, ModuleType
 
 from cubelet._frontend import calls, structs, views
-from cubelet._frontend.admission import admit, suggestion
+from cubelet._frontend.admission import admit, look_up, suggestion
 from cubelet._frontend.captures import ABSENT
 from cubelet._frontend.context import Context
 from cubelet._frontend.intrinsics.registry import VECTOR_METHODS, Intrinsic
@@ -25,7 +26,31 @@ from cubelet._frontend.values import (
     fields_of,
     is_constant,
 )
-from cubelet._lang.dtypes import dtype_class
+from cubelet._lang.dtypes import dtype_class, scalar_type
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Super(KernelObject):
+    after: type
+    receiver: Object
+    description = "`super()`"
+
+
+def make_super(context: Context) -> Super:
+    frame = context.frame
+    code = frame.function.__code__
+    if frame.parent or not code.co_argcount or "__class__" not in code.co_freevars:
+        raise context.error("`super()` can be called only directly in a method.")
+    return Super(look_up(context, "__class__"), look_up(context, code.co_varnames[0]))
+
+
+def mangled(context: Context, name: str) -> str:
+    """Inside `class A`, Python reads `x.__b` as `x._A__b`."""
+    if not name.startswith("__") or name.endswith("__"):
+        return name
+    scopes = context.frame.function.__code__.co_qualname.split(".")
+    classes = [outer for outer, inner in pairwise(scopes) if "<locals>" not in (outer, inner)]
+    return f"_{classes[-1].lstrip('_')}{name}" if classes else name
 
 
 def get_attribute(context: Context, owner: Object, name: str) -> Object:
@@ -37,6 +62,8 @@ def get_attribute(context: Context, owner: Object, name: str) -> Object:
         remedy = " It has shape, size, strides, ndim, dtype and T."
     elif isinstance(owner, Number):
         remedy = " To convert a number, call the type, as in cb.f32(x)." * (name == "astype")
+    elif type(owner) is tuple and hasattr(list, name):
+        remedy = " Lists cannot change here: use a comprehension, or cb.local(shape, dtype)."
     is_module = isinstance(owner, ModuleType)
     subject = f"The module `{owner.__name__}`" if is_module else f"In a kernel, {describe(owner)}"
     raise context.error(f"{subject} has no attribute `{name}`.{remedy}")
@@ -53,9 +80,29 @@ def find_attribute(context: Context, owner: Object, name: str) -> Object:
             return Method(VECTOR_METHODS[name], owner)
         case Range() if name in ("start", "stop", "step"):
             return getattr(owner, name)
+        case Super():
+            return _of_super(context, owner, name)
         case KernelObject():
             return ABSENT
     return _of_object(context, owner, name)
+
+
+def _of_super(context: Context, owner: Super, name: str) -> Object:
+    receiver = owner.receiver
+    kind = receiver if isinstance(receiver, type) else type(receiver)
+    later = kind.__mro__[kind.__mro__.index(owner.after) + 1 :]
+    base = next((each for each in later if name in vars(each)), None)
+    if base is None:
+        return ABSENT
+    value = context.captures.attribute(base, name)
+    match vars(base)[name]:
+        case property(fget=getter):
+            return calls.call(context, getter, [receiver])
+        case classmethod(__func__=function):
+            return Method(function, kind)
+        case staticmethod():
+            return value
+    return Method(value, receiver) if callable(value) else admit(context, value, name)
 
 
 def _of_view(context: Context, view: View, name: str) -> Object:
@@ -84,12 +131,18 @@ def _of_object(context: Context, owner: Object, name: str) -> Object:
         )
     if name in field_names(type(owner)):
         return getattr(owner, name, ABSENT)
+    if name == "__class__":
+        return type(owner)
+    if name in ("itemsize", "type") and isinstance(owner, type) and (sized := scalar_type(owner)):
+        return sized.size if name == "itemsize" else owner
     if name == "_replace" and isinstance(owner, tuple):
         return Method(Intrinsic("_replace", structs.replace_fields), owner)
     if name == "dtype" and type(owner) in (bool, int, float):  # a literal may stand for any number
         return type(owner)
     member = inspect.getattr_static(owner, name, ABSENT)
     is_inherited = not isinstance(owner, type) and name not in getattr(owner, "__dict__", ())
+    if is_inherited and fields_of(owner) is None and type(getattr(owner, "__dict__", 0)) is dict:
+        captures.key(vars(owner), name)  # the instance may yet get one of its own
     if is_inherited and isinstance(member, FunctionType):
         return Method(captures.attribute(type(owner), name), owner)
     if is_inherited and isinstance(member, property | functools.cached_property):

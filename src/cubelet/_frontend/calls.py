@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from enum import EnumType
 from types import BuiltinFunctionType, FunctionType, MappingProxyType, MethodType
@@ -48,7 +49,6 @@ _PURE = (
     bin,
     hex,
     oct,
-    repr,
     callable,
     issubclass,
     sorted,
@@ -70,6 +70,7 @@ _LIBRARIES = {
     "ml_dtypes",
     "random",
 }
+_HOST_ONLY = ("cubelet._runtime", "cubelet._devices")
 
 
 def call_expression(context: Context, node: ast.Call) -> Object:
@@ -152,9 +153,12 @@ def _call_foreign(
 ) -> Object:
     if not callable(function):
         raise context.error(f"Cannot call {describe(function)}.")
-    is_method = isinstance(function, BuiltinFunctionType) and isinstance(
-        function.__self__, _IMMUTABLE
-    )
+    receiver = function.__self__ if isinstance(function, BuiltinFunctionType) else None
+    is_method = isinstance(receiver, _IMMUTABLE)
+    if isinstance(receiver, tuple) and not is_constant(receiver):
+        raise context.error(
+            f"{describe(function)} cannot look through run-time values. Use `in`, or a loop."
+        )
     module = getattr(function, "__module__", None) or ""
     is_pure = (
         is_method
@@ -164,17 +168,16 @@ def _call_foreign(
     is_known = is_constant((*arguments, *keywords.values()))
     if is_known and (is_pure or any(function is each for each in _PURE)):
         return python_call(context, function, arguments, keywords)
-    if isinstance(function, type) and module.partition(".")[0] not in ("builtins", *_LIBRARIES):
+    package, name = module.partition(".")[0], getattr(function, "__name__", "")
+    if module.startswith(_HOST_ONLY):
+        remedy = "It belongs to the host: call it before or after the launch."
+    elif isinstance(function, EnumType):
+        remedy = "At run time a member of an IntEnum is its int: compare or match that instead."
+    elif isinstance(function, type) and package not in (*sys.stdlib_module_names, *_LIBRARIES):
         remedy = "Make the class a NamedTuple or a frozen dataclass."
-    elif getattr(function, "__name__", "") in (
-        "zeros",
-        "empty",
-        "ones",
-        "full",
-        "array",
-        "zeros_like",
-        "empty_like",
-    ):
+    elif name == "format":
+        remedy = "Use an f-string."
+    elif name.removesuffix("_like") in ("zeros", "empty", "ones", "full", "array"):
         remedy = "For an array, use cb.local, cb.shared or cb.table, or pass one as an argument."
     elif is_known:
         remedy = "To run it once, while compiling, wrap the call in cb.comptime(...)."
@@ -220,7 +223,8 @@ def is_users(function: object) -> bool:
     is_generated = code.co_filename == "<string>" and (
         "__create_fn__" in code.co_qualname or module.startswith("namedtuple_")
     )
-    return not is_generated and module.partition(".")[0] not in _LIBRARIES
+    is_library = module.partition(".")[0] in _LIBRARIES or module.startswith(_HOST_ONLY)
+    return not is_generated and not is_library
 
 
 def special_method(context: Context, value: Object, name: str) -> Method | None:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from types import CellType
 from typing import Any, NamedTuple
+
+import numpy as np
 
 ABSENT: Any = object()
 """The value of a `KeyRead` that found nothing, as when a name turns out to be a builtin."""
 
 
 class KeyRead(NamedTuple):
-    mapping: dict[str, Any]
+    mapping: Mapping[str, Any]
     key: str
     value: object
 
@@ -38,7 +41,28 @@ class AttributeRead(NamedTuple):
         return getattr(self.owner, self.attribute, ABSENT)
 
 
-Read = KeyRead | CellRead | AttributeRead
+class ComputedRead(NamedTuple):
+    """An attribute that each read makes afresh, so that only its contents can be compared."""
+
+    owner: object
+    attribute: str
+    value: object
+
+    def current(self) -> object:
+        now = getattr(self.owner, self.attribute, ABSENT)
+        return self.value if _alike(now, self.value) else now
+
+
+def _alike(a: object, b: object) -> bool:
+    if a is b or type(a) is not type(b):
+        return a is b
+    if isinstance(a, tuple) and isinstance(b, tuple):
+        return len(a) == len(b) and all(map(_alike, a, b))
+    # Other new objects have nothing to compare.
+    return not isinstance(a, float | np.generic | int | str) or repr(a) == repr(b)
+
+
+Read = KeyRead | CellRead | AttributeRead | ComputedRead
 
 
 class Captures:
@@ -50,7 +74,7 @@ class Captures:
         """Whether every read would give the very same object again."""
         return all(read.current() is read.value for read in self.reads)
 
-    def key(self, mapping: dict[str, Any], key: str) -> Any:
+    def key(self, mapping: Mapping[str, Any], key: str) -> Any:
         return self._record(KeyRead(mapping, key, mapping.get(key, ABSENT)), key)
 
     def cell(self, cell: CellType) -> Any:
@@ -59,7 +83,9 @@ class Captures:
     def attribute(self, owner: object, name: str) -> Any:
         value = getattr(owner, name, ABSENT)
         if value is not getattr(owner, name, ABSENT):
-            return value  # made afresh by each read, so it has no identity to compare
+            if callable(value):  # a bound method
+                return value
+            return self._record(ComputedRead(owner, name, value), name)
         return self._record(AttributeRead(owner, name, value), name)
 
     def _record(self, read: Read, name: str) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import copy
 from collections.abc import Iterator
-from types import FunctionType
+from types import FunctionType, ModuleType
 
 from cubelet._frontend import admission, calls, expressions
 from cubelet._frontend.context import Context
@@ -62,6 +62,9 @@ class _Inputs(ast.NodeTransformer):
         elif not is_constant(value):
             raise context.not_constant(f"In cb.comptime, `{ast.unparse(node)}`", value)
         self._track(value)
+        if not callable(value) and not isinstance(value, ModuleType):  # any attribute may be read
+            for attribute in getattr(value, "__dict__", ()):
+                context.captures.key(vars(value), attribute)
         name = f"input {len(self.values)}"
         self.values[name] = to_python(value)
         return ast.copy_location(ast.Name(name, ast.Load()), node)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NoReturn
 
 from cubelet._frontend import forms
@@ -15,6 +16,10 @@ from cubelet._ir.nodes import Flag, Label, Op, Region, Undefined, Value
 from cubelet._ir.types import Type
 
 Build = Callable[[], Object]
+Arm = tuple[Callable[[], Truth], Build]
+
+MOST_NESTED = 16
+"""A longer chain of choices is laid out flat, or it would outgrow Python's stack."""
 
 
 @dataclass(eq=False, slots=True)
@@ -149,6 +154,31 @@ def block(context: Context, jump: Jump, build: Build) -> Object:
     result = _merge(context, op, edges, starts, jump.names)
     close(context, region, [each.type for each in op.results])
     return result
+
+
+def first_of(context: Context, arms: Sequence[Arm], otherwise: Build, changes: Changes) -> None:
+    """Run the body of the first arm whose test holds, as `if` and `elif` do."""
+
+    def nested(position: int) -> Object:
+        if position == len(arms):
+            return otherwise()
+        test, body = arms[position]
+        return branch(context, test(), body, lambda: nested(position + 1), changes)
+
+    def flat() -> None:
+        for test, body in arms:
+            branch(context, test(), partial(finish, body), lambda: None, Changes(changes.assigned))
+        otherwise()
+
+    def finish(body: Build) -> NoReturn:
+        body()
+        leave(context, done)
+
+    if len(arms) <= MOST_NESTED:
+        nested(0)
+    else:
+        done = Jump(context.frame, changes.live)
+        block(context, done, flat)
 
 
 def leave(context: Context, jump: Jump, result: Object = None) -> NoReturn:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 import sys
 import unicodedata
@@ -21,7 +22,10 @@ class Definition:
             )
         self.function: FunctionType = function
         self._text = snapshot(function)
-        self._locals = _mentioned_locals(function)
+        # functools.wraps copies annotations, which name things where the inner function is.
+        inner = inspect.unwrap(function)
+        self._annotated = inner if isinstance(inner, FunctionType) else function
+        self._locals = _mentioned_locals(self._annotated)
 
     def parse(self) -> tuple[Source, FunctionNode]:
         return find_source(self.function, self._text)
@@ -35,7 +39,7 @@ class Definition:
             try:
                 for _ in range(2):  # a quoted annotation may be postponed as well
                     if isinstance(annotation, str):
-                        annotation = eval(annotation, self.function.__globals__, self._locals)
+                        annotation = eval(annotation, self._annotated.__globals__, self._locals)
             except Exception as error:
                 source, node = self.parse()
                 raise CompileError(

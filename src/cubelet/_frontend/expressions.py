@@ -146,16 +146,17 @@ def _unless_decided(
 def _short_circuit(
     context: Context, node: ast.BoolOp, operand: Callable[[ast.expr], Object]
 ) -> Object:
-    def start_at(position: int) -> Object:
-        value = operand(node.values[position])
-        if position + 1 == len(node.values):
-            return value
+    def chain(nodes: Sequence[ast.expr]) -> Object:
+        if len(nodes) == 1:
+            return operand(nodes[0])
+        split = 1 if len(nodes) <= control.MOST_NESTED else len(nodes) // 2
+        value = chain(nodes[:split])
         context.at(node)
         return _unless_decided(
-            context, value, isinstance(node.op, ast.Or), lambda: start_at(position + 1)
+            context, value, isinstance(node.op, ast.Or), lambda: chain(nodes[split:])
         )
 
-    return start_at(0)
+    return chain(node.values)
 
 
 def _compare(context: Context, node: ast.Compare) -> Object:
@@ -202,7 +203,7 @@ def _named(context: Context, node: ast.NamedExpr) -> Object:
 def _attribute(context: Context, node: ast.Attribute) -> Object:
     owner = evaluate(context, node.value)
     context.at(node)
-    return attributes.get_attribute(context, owner, node.attr)
+    return attributes.get_attribute(context, owner, attributes.mangled(context, node.attr))
 
 
 def _subscript(context: Context, node: ast.Subscript) -> Object:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from enum import Enum
 
 from cubelet._frontend.context import Context
 from cubelet._frontend.promotion import (
@@ -33,6 +34,7 @@ from cubelet._frontend.values import (
     fields_of,
     is_constant,
     is_numeric,
+    run_time_parts,
 )
 from cubelet._ir import ops, types
 from cubelet._ir.builder import constant
@@ -207,6 +209,8 @@ def _conflict(context: Context, a: Object, b: Object) -> Unusable:
         remedy = "Arrays can be merged only if their dtype, rank and memory space agree."
     elif is_numeric(a) and is_numeric(b):
         remedy = "No type holds both: cast them to one."
+    elif isinstance(a, Enum) and isinstance(b, Enum):
+        remedy = "To choose a member at run time, make the class an IntEnum."
     elif a is None or b is None:
         remedy = "Give it a value of the same kind on every path."
     else:
@@ -281,6 +285,9 @@ def buffers_of(form: Form) -> Iterator[Buffer]:
         yield from form.buffers
         for part in form.parts:
             yield from buffers_of(part)
+    elif isinstance(form, Fixed):
+        for value in run_time_parts(form.value):
+            yield from value.buffers if isinstance(value, View) else ()
 
 
 def choose(context: Context, condition: Truth, a: Object, b: Object) -> Object:

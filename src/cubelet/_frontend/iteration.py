@@ -105,7 +105,7 @@ def items(context: Context, iterable: Object) -> Items:
             counter = Counter(context, iterable)
             return Items(counter.length(), counter.item)
         case Generator():
-            iterable = tuple(unpack(context, iterable))
+            return _generated_items(context, iterable)
         case str() | bytes() | frozenset() | MappingProxyType() | EnumType():
             iterable = admit(context, tuple(iterable), "an item")
     if not isinstance(iterable, tuple):
@@ -114,6 +114,26 @@ def items(context: Context, iterable: Object) -> Items:
     return Items(
         len(iterable), lambda at: subscripts.tuple_item(context, iterable, at), unrolls=True
     )
+
+
+def _generated_items(context: Context, generator: Generator) -> Items:
+    """Each item is computed when it is asked for, so it sees what the loop has changed by then."""
+    clause, *others = generator.node.generators
+    if others or clause.ifs:
+        raise context.error(
+            "A generator with `if` or several `for` can only be looped over or reduced directly. "
+            "Use a list comprehension here, or write the loops out."
+        )
+    inner = items(context, generator.first)
+
+    def item(at: Size) -> Object:
+        source = inner.item(at)
+        with context.entering(generator.frame):
+            assignment.assign(context, clause.target, source)
+            return expressions.evaluate(context, generator.node.elt)
+
+    is_short = isinstance(inner.count, int) and inner.count <= _MOST_PREFERRED
+    return Items(inner.count, item, inner.unrolls or is_short)
 
 
 def unrolled(context: Context, iterable: Object) -> Items:

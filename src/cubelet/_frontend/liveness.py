@@ -15,6 +15,7 @@ from cubelet._frontend.source import FunctionNode
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_CONSUMERS = ("all", "any", "list", "max", "min", "prod", "reduce", "sum", "tuple")
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,11 +173,16 @@ def _reads(root: ast.AST | None) -> set[str]:
     return names
 
 
+def _consumes(function: ast.expr) -> bool:
+    """Whether a call uses up a generator. Others may hand it on, to be run later."""
+    return getattr(function, "id", getattr(function, "attr", "")) in _CONSUMERS
+
+
 def _captured(body: Iterable[ast.AST]) -> set[str]:
     names: set[str] = set()
     consumed_at_once: set[ast.AST] = set()
     for node in (node for root in body for node in ast.walk(root)):
-        if isinstance(node, ast.Call):
+        if isinstance(node, ast.Call) and _consumes(node.func):
             consumed_at_once.update(node.args)
         elif isinstance(node, _FUNCTIONS):
             names |= _reads(node) - analyse(node).locals

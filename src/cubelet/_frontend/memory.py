@@ -102,7 +102,7 @@ def allocate(context: Context, space: Space, shape: Object, dtype: Object) -> Vi
     element, is_int = require_dtype(context, dtype)
     # Each translation of a loop's body must find the same buffer, or its forms would never settle.
     key = context.site.key((context.location, element, *lengths))
-    fresh = Buffer(context.naming or space.value, element, space, math.prod(lengths))
+    fresh = Buffer(context.naming or space.value, element, space, math.prod(lengths), shape=tuple(lengths))
     buffer: Buffer = context.site.known.setdefault(key, fresh)
     context.allocated.append(buffer)
     if is_int:

@@ -14,6 +14,7 @@ from cubelet._frontend.promotion import dtype_typing, from_truth, known_integer
 from cubelet._frontend.ranges import Range
 from cubelet._frontend.values import (
     KernelObject,
+    Method,
     Number,
     Object,
     Text,
@@ -29,6 +30,7 @@ from cubelet._ir import ops
 from cubelet._ir.opcode import Opcode
 
 _MOST_LITERAL_BITS = 1 << 16
+_COMPARED_BY_CONTENT = (Text | str, Range | range, MappingProxyType, Method)
 
 Lowering = Callable[[Context, Object, Object], Number]
 
@@ -189,8 +191,10 @@ def compare(context: Context, code: Opcode, a: Object, b: Object) -> Object:
             compared = [field.name for field in a.__dataclass_fields__.values() if field.compare]
             left, right = ([getattr(each, name) for name in compared] for each in (a, b))
             return from_truth(_compare_tuples(context, code, left, right))
-    elif is_equality and not isinstance(a, Text) and not isinstance(b, Text):
-        return code is ops.ne
+    elif is_equality and not any(
+        isinstance(a, kinds) and isinstance(b, kinds) for kinds in _COMPARED_BY_CONTENT
+    ):
+        return (a is b) == (code is ops.eq)
     raise context.error(f"Cannot compare {describe(a)} with {describe(b)}.")
 
 

@@ -25,36 +25,33 @@ Bindings = dict[str, Object]
 
 def match(context: Context, node: ast.Match) -> None:
     subject = expressions.evaluate(context, node.subject)
-    changes = context.frame.liveness.branches[node]
+    arms = [_arm(context, case, subject) for case in node.cases]
+    control.first_of(context, arms, lambda: None, context.frame.liveness.branches[node])
 
-    def start_at(position: int) -> None:
-        if position == len(node.cases):
-            return
-        case = node.cases[position]
-        bindings: Bindings = {}
+
+def _arm(context: Context, case: ast.match_case, subject: Object) -> control.Arm:
+    bindings: Bindings = {}
+
+    def bind() -> None:
+        while bindings:
+            assignment.bind(context, *bindings.popitem())
+
+    def test() -> Truth:
         holds = _test(context, case.pattern, subject, bindings)
+        guard = case.guard
+        if guard is None or holds is False:
+            return holds
+        bind()
+        guarded = control.expression_branch(
+            context, holds, lambda: from_truth(expressions.condition(context, guard)), lambda: False
+        )
+        return expressions.truth(context, guarded)
 
-        def bind() -> None:
-            for name, value in bindings.items():
-                assignment.bind(context, name, value)
+    def body() -> None:
+        bind()
+        statements.run(context, case.body)
 
-        def body() -> None:
-            bind()
-            statements.run(context, case.body)
-
-        if (guard := case.guard) and holds is not False:
-            bind()
-            bindings.clear()
-            guarded = control.expression_branch(
-                context,
-                holds,
-                lambda: from_truth(expressions.condition(context, guard)),
-                lambda: False,
-            )
-            holds = expressions.truth(context, guarded)
-        control.branch(context, holds, body, lambda: start_at(position + 1), changes)
-
-    start_at(0)
+    return test, body
 
 
 def _test(context: Context, pattern: ast.pattern, subject: Object, bindings: Bindings) -> Truth:

@@ -1,6 +1,7 @@
 """Finds the text of a function, and makes sure that it is the text Python compiled."""
 
 from __future__ import annotations
+import __future__
 
 import ast
 import dis
@@ -9,6 +10,8 @@ import hashlib
 import linecache
 import re
 import sys
+import traceback
+import unicodedata
 import warnings
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
@@ -20,17 +23,18 @@ FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 # Each file as it was when a kernel in it was last decorated, for the helpers beside that kernel.
 _SNAPSHOTS: dict[str, str] = {}
 _LOADED: dict[str, str] = {}
+_TIMED = ("<timed exec>", "<timed eval>", "<magic-timeit>")
 
 
 class Source:
     """One version of a file, parsed."""
 
-    def __init__(self, file: str, text: str) -> None:
+    def __init__(self, file: str, text: str, future: int) -> None:
         self.file = file
         self.lines = re.split(r"\r\n|\r|\n", text)
         with warnings.catch_warnings(action="ignore"):  # Python has already given them once
             tree = ast.parse(text, file)
-            flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+            flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT | future
             module = compile(text, file, "exec", flags, dont_inherit=True)
         self._nodes: dict[tuple[int, str], list[FunctionNode]] = {}
         self._assert_lines: set[int] = set()
@@ -54,6 +58,11 @@ class Source:
             return None
         nodes = self._nodes.get(key, [])
         if len(nodes) > 1:  # lambdas on one line: the innermost that holds all the instructions
+            if not any(end for *_, end in code.co_positions()):
+                raise CompileError(
+                    f"Line {key[0]} of {self.file} has several lambdas, and this Python keeps no "
+                    "columns (no_debug_ranges) to tell them apart. Give each its own line."
+                )
             nodes = [node for node in nodes if _holds(node, code)]
         return nodes[-1] if nodes else None
 
@@ -106,9 +115,9 @@ def _holds(node: FunctionNode, code: CodeType) -> bool:
 
 
 @functools.lru_cache(maxsize=64)
-def _parse(file: str, text: str) -> Source | None:
+def _parse(file: str, text: str, future: int) -> Source | None:
     try:
-        return Source(file, text)
+        return Source(file, text, future)
     except (SyntaxError, ValueError):
         return None
 
@@ -128,10 +137,19 @@ def _command_texts(file: str) -> list[str]:
     return [each.removeprefix("-c") for each in sys.orig_argv if "def" in each or "lambda" in each]
 
 
+def _timed_texts(function: FunctionType) -> Iterator[str]:
+    """What IPython's %time or %timeit may be running. The cell holds it as a string."""
+    if function.__code__.co_filename in _TIMED:
+        for frame, _ in traceback.walk_stack(sys._getframe()):
+            if "get_ipython" in frame.f_code.co_names and frame.f_globals is function.__globals__:
+                yield from (each for each in frame.f_code.co_consts if isinstance(each, str))
+
+
 def snapshot(function: FunctionType) -> str:
     """Keep the text of a function's file as it is now, without parsing it yet."""
     file = function.__code__.co_filename
-    text = _SNAPSHOTS[file] = _current_text(function)
+    text = _current_text(function) or max(_timed_texts(function), key=len, default="")
+    _SNAPSHOTS[file] = text
     if not text and not _command_texts(file):
         raise CompileError(_no_source(function))
     return text
@@ -144,6 +162,7 @@ def _texts(function: FunctionType, text: str) -> Iterator[str]:
     yield "".join(linecache.getlines(file, function.__globals__))
     yield _current_text(function)
     yield from _command_texts(file)
+    yield from _timed_texts(function)
 
 
 def find_source(
@@ -151,13 +170,14 @@ def find_source(
 ) -> tuple[Source, FunctionNode]:
     """The definition of a function, in `text` or else wherever Python keeps it."""
     code = function.__code__
+    future = code.co_flags & __future__.annotations.compiler_flag  # an earlier cell may set it
     has_text = False
     for candidate in filter(None, _texts(function, text)):
         has_text = True
-        source = _parse(code.co_filename, candidate)
+        source = _parse(code.co_filename, candidate, future)
         if source and (node := source.find(code)):
             return source, node
-    if not has_text or code.co_filename == "<string>":
+    if not has_text or code.co_filename in ("<string>", *_TIMED):
         raise CompileError(_no_source(function), location)
     raise CompileError(
         f"{code.co_filename} has changed since `{code.co_name}` was imported from it, so its "
@@ -168,14 +188,17 @@ def find_source(
 
 def _no_source(function: FunctionType) -> str:
     return (
-        f"Python kept no source for `{function.__name__}`, as happens with exec and at the plain "
-        "prompt. Put it in a file or a notebook, or pass its text to cb.from_source(text, name)."
+        f"Python kept no source for `{function.__name__}`, as happens with exec, on standard "
+        "input, at the plain prompt and in an earlier %%time cell. Put it in a file or an "
+        "ordinary notebook cell, or pass its text to cb.from_source(text, name)."
     )
 
 
 def load_source(text: str, name: str) -> object:
     """Run module source so that its functions have source, and give the object called `name`."""
-    text = text.removeprefix("\ufeff")
+    if not isinstance(text, str):
+        raise CompileError(f"cb.from_source takes the text as a str, not {type(text).__name__}.")
+    text, name = text.removeprefix("\ufeff"), unicodedata.normalize("NFKC", name)
     digest = hashlib.sha256(text.encode()).hexdigest()[:12]
     file = f"<cubelet source {digest}>"
     try:

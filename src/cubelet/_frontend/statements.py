@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import importlib
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from cubelet._frontend import (
@@ -76,6 +77,10 @@ def _assign(context: Context, targets: Sequence[ast.expr], node: ast.expr | None
 def _augmented(context: Context, node: ast.AugAssign) -> None:
     place = assignment.place(context, node.target)
     old = place.get()
+    if type(old) is tuple and isinstance(node.value, ast.List | ast.ListComp):
+        raise context.error(
+            "A list cannot be changed in place in a kernel. Make a new one, as in a = a + [v]."
+        )
     operand = expressions.evaluate(context, node.value)
     context.at(node)
     place.set(operators.binary(context, type(node.op), old, operand, in_place=True))
@@ -89,11 +94,16 @@ def _delete(context: Context, node: ast.Delete) -> None:
 
 
 def _if(context: Context, node: ast.If) -> None:
-    holds = expressions.condition(context, node.test)
+    chain = [node]
+    while len(rest := chain[-1].orelse) == 1 and isinstance(rest[0], ast.If):
+        chain.append(rest[0])
+    arms = [
+        (partial(expressions.condition, context, each.test), partial(run, context, each.body))
+        for each in chain
+    ]
+    context.at(node.test)
     changes = context.frame.liveness.branches[node]
-    control.branch(
-        context, holds, lambda: run(context, node.body), lambda: run(context, node.orelse), changes
-    )
+    control.first_of(context, arms, partial(run, context, rest), changes)
 
 
 def _iteration(context: Context, node: ast.For | ast.While, broken: Jump) -> None:

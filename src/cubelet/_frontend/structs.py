@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from types import UnionType
 from typing import Any, get_args
 
+import numpy as np
+
 from cubelet._frontend import calls
 from cubelet._frontend.admission import admit
 from cubelet._frontend.context import Context
@@ -78,8 +80,13 @@ def _initialise(
 def set_field(context: Context, record: Object, name: Object, value: Object) -> None:
     """`object.__setattr__`, the way a frozen dataclass sets its own fields."""
     depths = [depth for each, depth in context.constructing if each is record]
-    if not depths or name not in field_names(type(record)):
+    if not depths:
         raise context.error("A field can be set only while its dataclass is being made.")
+    if name not in field_names(type(record)):
+        raise context.error(
+            f"`{name}` is not a field of {type(record).__name__}. Declare it, with "
+            "dataclasses.field(init=False)."
+        )
     if depths != [context.branching()]:
         raise context.error(
             "A field cannot be set under a run-time condition. Use a conditional expression."
@@ -106,9 +113,15 @@ def is_instance(context: Context, value: Object, kinds: Object) -> bool:
     if isinstance(kinds, tuple | UnionType):
         return any(is_instance(context, value, each) for each in get_args(kinds) or tuple(kinds))  # type: ignore[arg-type]
     if isinstance(value, View):
+        if hasattr(kinds, "__dlpack__") and not issubclass(kinds, ArrayType):
+            raise context.error(
+                "A kernel cannot tell which library an array is from. Use isinstance(x, cb.Array)."
+            )
         return isinstance(kinds, type) and (kinds is object or issubclass(kinds, ArrayType))
     if isinstance(value, Number):
         if value.type.is_vector or scalar_type(kinds):
             return scalar_type(kinds) is value.type
-        value = value.type.dtype.type(1).item()
+        sample = value.type.dtype.type(1)
+        is_numpys = isinstance(kinds, type) and issubclass(kinds, np.generic)
+        value = sample if is_numpys and not value.is_int else sample.item()
     return bool(calls.run_python(context, lambda: isinstance(value, kinds)))

@@ -32,6 +32,9 @@ def evaluate_key(context: Context, node: ast.expr | None) -> Object:
             return None
         case ast.Tuple(elements) if not any(isinstance(each, ast.Starred) for each in elements):
             return tuple(evaluate_key(context, each) for each in elements)
+        case ast.List() | ast.ListComp():  # NumPy would pick several items, not one of each axis
+            context.at(node)
+            raise context.error("A list is not an index in a kernel. For an element write x[i, j].")
         case ast.Slice(lower, upper, step):
             bounds = evaluate_key(context, lower), evaluate_key(context, upper)
             return slice(*bounds, step and expressions.evaluate(context, step))

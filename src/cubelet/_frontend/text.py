@@ -36,6 +36,8 @@ def show(
                 show(context, lane, specification) for lane in iteration.unpack(context, value)
             ]
             return ["[", *joined(lanes, ", "), "]"]
+        if specification.endswith("c"):
+            raise context.error("A run-time number cannot be shown as a character. Drop the `c`.")
         sample = value.type.dtype.type(1).item()
         calls.run_python(context, lambda: format(sample, specification))
         return [(value.value, specification)]
@@ -81,12 +83,25 @@ def formatted(context: Context, node: ast.JoinedStr) -> str | Text:
         context.at(node)
         if not isinstance(specification, str):
             raise context.not_constant("A format specification", specification)
-        parts += show(
-            context,
-            value,
-            specification,
-            quoted=piece.conversion in b"ra" if piece.conversion > 0 else False,
-        )
+        if piece.conversion > 0:
+            value = _converted(context, value, chr(piece.conversion))
+        if isinstance(value, Text) and specification:
+            raise context.error(
+                "Text with run-time values takes no format specification. Format each number "
+                "instead, as in f'{x:>8}'."
+            )
+        parts += show(context, value, specification)
+    return as_text(parts)
+
+
+def _converted(context: Context, value: Object, conversion: str) -> str | Text:
+    """What `!s`, `!r` or `!a` makes of a value."""
+    parts = show(context, value, quoted=conversion != "s")
+    if conversion == "a":
+        parts = [
+            each.encode("ascii", "backslashreplace").decode() if isinstance(each, str) else each
+            for each in parts
+        ]
     return as_text(parts)
 
 

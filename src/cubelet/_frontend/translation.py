@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from types import FunctionType
+from types import FunctionType, MappingProxyType
 from typing import Any
 
 from cubelet._errors import CompileError
@@ -59,6 +59,8 @@ def _translate_kernel(context: Context, function: FunctionType, signature: Signa
         )
     for name, argument in zip(_parameter_names(node), signature.arguments, strict=True):
         frame.variables[name] = _argument(context, name, argument)
+    if keywords := node.args.kwarg:  # they come as pairs
+        frame.variables[keywords.arg] = MappingProxyType(dict(frame.variables[keywords.arg]))
     context.ending = frame.returning = control.Jump(frame)
     try:
         result = calls.inline(context, frame, node)

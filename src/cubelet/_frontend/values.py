@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -228,6 +229,10 @@ def describe(value: Object) -> str:
         return value.description
     if type(value) is tuple:
         return f"a tuple of {len(value)}"
+    if isinstance(value, Enum):
+        return f"{type(value).__name__}.{value.name}"
+    if isinstance(value, MappingProxyType):
+        return "a dictionary"
     if value is None or isinstance(value, int | float | str):
         return repr(value)[:40]
     if callable(value) and hasattr(value, "__name__"):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_args, get_origin
 
 import numpy as np
 
@@ -18,25 +18,28 @@ else:
     _Number = object
 
 _CLASSES: dict[Type, type] = {types.boolean: bool}
-_BY_NUMPY_NAME = {scalar.dtype.name: scalar for scalar in types.SCALARS}
+
+
+class _Dtype:
+    """A class's NumPy dtype, looked up only on demand, since some need `ml_dtypes`."""
+
+    def __get__(self, instance: object, owner: type) -> np.dtype[Any]:
+        return types.named(owner.__name__).dtype
 
 
 class Sized(_Number):  # type: ignore[misc]
     """A number type of fixed width. Calling it converts; on the host that gives a NumPy scalar."""
 
-    dtype: ClassVar[np.dtype[Any]]
-
     def __init_subclass__(cls) -> None:
-        scalar = types.named(cls.__name__)
-        cls.dtype, cls.__module__ = scalar.dtype, "cubelet"
-        _CLASSES[scalar] = cls
+        cls.dtype, cls.__module__ = _Dtype(), "cubelet"
+        _CLASSES[types.named(cls.__name__)] = cls
 
     def __new__(cls, value: Any = 0, /) -> Any:
-        scalar = types.BY_DTYPE[cls.dtype]
+        scalar = types.named(cls.__name__)
         if isinstance(value, np.generic | np.ndarray):
             return convert(scalar, np.asarray(value))[()]
         number = value if isinstance(value, float) else operator.index(value)
-        return cls.dtype.type(convert_number(scalar, number))
+        return scalar.dtype.type(convert_number(scalar, number))
 
 
 class i8(Sized):
@@ -144,7 +147,7 @@ def scalar_type(dtype_like: object) -> Type | None:
             except TypeError:  # an abstract class, such as np.floating
                 return None
     elif (type(dtype_like).__module__, type(dtype_like).__name__) == ("torch", "dtype"):
-        return _BY_NUMPY_NAME.get(str(dtype_like).removeprefix("torch."))
+        return types.BY_DTYPE_NAME.get(str(dtype_like).removeprefix("torch."))
     return None
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from cubelet._devices import backend
 from cubelet._devices.protocol import Device
-from cubelet._devices.view import HOST, View, dense_strides, layout
+from cubelet._devices.view import HOST, View, dense_strides, is_host_memory, layout
 from cubelet._errors import Error, LaunchError
 from cubelet._ir import types
 from cubelet._ir.types import Type
@@ -101,7 +101,7 @@ class Array(ArrayType[Element]):
         return float(self.numpy())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        if self._view.device == HOST:
+        if is_host_memory(self._view.device):
             return np.array(self._view.as_numpy(), dtype, copy=copy)
         if copy is False:
             raise ValueError(f"An array on {self._view.device!r} reaches NumPy only as a copy.")
@@ -187,7 +187,7 @@ def _allocate(shape: tuple[int, ...], element: Type, device: str | Device, zeroe
 
 
 def _copy(view: View, device: str | Device) -> View:
-    host = view.as_numpy() if view.device == HOST else transfer.read(view)
+    host = view.as_numpy() if is_host_memory(view.device) else transfer.read(view)
     host = np.asarray(host, order="C")
     copy = _allocate(view.layout.shape, view.layout.element, device, zeroed=False)
     if host.size:

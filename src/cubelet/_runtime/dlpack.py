@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cubelet._devices import gpu_name
-from cubelet._devices.view import DEFAULT_STREAM, HOST, View, dense_strides, layout
+from cubelet._devices.view import DEFAULT_STREAM, HOST, View, dense_strides, is_host_memory, layout
 from cubelet._errors import LaunchError
 from cubelet._ir import types
 
@@ -73,7 +73,11 @@ def _open(capsule: object) -> tuple[_Tensor, _Versioned | None]:
 
 
 def device_of(view: View) -> tuple[int, int]:
-    return (_CPU, 0) if view.device == HOST else (_CUDA, int(view.device.partition(":")[2] or 0))
+    return (
+        (_CPU, 0)
+        if is_host_memory(view.device)
+        else (_CUDA, int(view.device.partition(":")[2] or 0))
+    )
 
 
 def consume(producer: Any, name: str) -> View:
@@ -124,7 +128,7 @@ def produce(view: View, max_version: tuple[int, int] | None, is_copy: bool) -> o
     tensor.device_type, tensor.device_id = device_of(view)
     tensor.code, tensor.bits = _CODES[element]
     if not view.layout.size:
-        tensor.data = tensor.data if view.device == HOST else None
+        tensor.data = tensor.data if is_host_memory(view.device) else None
     if header and is_copy:
         header.flags |= _COPIED
     if tensor.bits < 8:

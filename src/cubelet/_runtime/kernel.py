@@ -63,6 +63,10 @@ class Kernel:
     def __iter__(self) -> NoReturn:
         raise TypeError("A kernel is not iterable.")
 
+    def __reduce__(self) -> str:
+        """Like a function, a kernel is pickled by name and is its own copy."""
+        return self.__wrapped__.__qualname__
+
     def __repr__(self) -> str:
         return f"<cubelet kernel {self.__name__}>"
 

@@ -48,7 +48,7 @@ def target_named(name: str | Device) -> Target:
         return CPU
     if (match := re.fullmatch(r"sm_([0-9]{2,3})", text)) and int(match[1]) >= OLDEST_CUDA:
         return cuda_target(int(match[1]))
-    if text.partition(":")[0] == "cuda":
+    if text.partition(":")[0] in ("cuda", "check"):
         return backend(text).target
     raise LaunchError(
         f"This version of Cubelet has no target {text!r}. "

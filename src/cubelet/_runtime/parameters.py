@@ -4,11 +4,26 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from cubelet._errors import LaunchError
 from cubelet._runtime import rules
-from cubelet._runtime.call import Call, Form
+from cubelet._runtime.call import Call, Form, StructForm
+
+
+def _passed_on(
+    function: Callable[..., Any], annotations: Mapping[str, Any]
+) -> dict[int | str, rules.Rule]:
+    """The rules, by position and name, for what a decorator's `*args` and `**kwargs` hand on."""
+    found: dict[int | str, rules.Rule] = {}
+    if hasattr(function, "__wrapped__"):
+        parameters = inspect.signature(function).parameters.values()
+        for position, each in enumerate(parameters, -function.__code__.co_argcount):
+            found[each.name] = rules.rule_for(annotations.get(each.name, Any))
+            if each.kind <= each.POSITIONAL_OR_KEYWORD:
+                found[position] = found[each.name]
+    return found
 
 
 class Parameters:
@@ -20,14 +35,18 @@ class Parameters:
         """The arrays that give a type to scalars annotated with a type variable."""
         self._positional: int | None = len(self._signature.parameters)
         """The number of arguments that needs no binding."""
+        self._passed_on = _passed_on(function, annotations)
         for position, (name, parameter) in enumerate(self._signature.parameters.items()):
             annotation = annotations.get(name, Any)
+            rule = rules.rule_for(annotation)
+            element = rules.element_of(annotation) if rules.is_array(annotation) else None
             if parameter.kind is parameter.VAR_POSITIONAL:
-                annotation = tuple[annotation, ...]  # type: ignore[valid-type]
+                rule, element = partial(self._add_rest, rule), None
+            elif parameter.kind is parameter.VAR_KEYWORD:
+                rule, element = partial(self._add_keywords, rule), None
             if parameter.kind > parameter.POSITIONAL_OR_KEYWORD:
                 self._positional = None
-            self._rules.append((rules.rule_for(annotation), f"{self._kernel}'s argument {name}"))
-            element = rules.element_of(annotation) if rules.is_array(annotation) else None
+            self._rules.append((rule, f"{self._kernel}'s argument {name}"))
             if isinstance(element, TypeVar) and element in annotations.values():
                 self._binders.append((position, element))
 
@@ -42,6 +61,23 @@ class Parameters:
             call.variables.setdefault(variable, (element, name))
         pairs = zip(self._rules, arguments, strict=True)
         return tuple([rule(call, value, name) for (rule, name), value in pairs])
+
+    def _add_rest(self, rule: rules.Rule, call: Call, values: Sequence[Any], name: str) -> Form:
+        forms = [
+            self._passed_on.get(position, rule)(call, value, f"{name}[{position}]")
+            for position, value in enumerate(values)
+        ]
+        return StructForm(tuple, tuple(forms))
+
+    def _add_keywords(
+        self, rule: rules.Rule, call: Call, values: Mapping[str, Any], name: str
+    ) -> Form:
+        """As a tuple of (name, value) pairs."""
+        pairs = []
+        for key, value in values.items():
+            form = self._passed_on.get(key, rule)(call, value, f"{self._kernel}'s argument {key}")
+            pairs.append(StructForm(tuple, (call.add_constant(key, name), form)))
+        return StructForm(tuple, tuple(pairs))
 
     def _bind(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Sequence[Any]:
         try:

@@ -40,13 +40,10 @@ def home(views: Sequence[View], names: Sequence[str]) -> str:
 
 
 def runner(home: str) -> Backend:
-    """The device that runs a launch whose arrays live at `home`."""
-    if home != HOST:
+    """The device that runs a launch whose arrays live at `home`. Only `check` takes a GPU's."""
+    wanted = _chosen.get() or os.environ.get("CUBELET_DEVICE", "").strip()
+    if not wanted or (home != HOST and not wanted.startswith("check")):
         return backend(home)
-    if chosen := _chosen.get():
-        return backend(chosen)
-    if not (wanted := os.environ.get("CUBELET_DEVICE", "").strip()):
-        return backend(HOST)
     try:
         return backend(wanted)
     except LaunchError as error:

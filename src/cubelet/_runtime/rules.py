@@ -91,6 +91,8 @@ def unannotated(call: Call, value: Any, name: str) -> Form:
     remedy = "Pass a number, an array, a tuple, a NamedTuple, a frozen dataclass or a function."
     if dataclasses.is_dataclass(kind):
         remedy = "Declare it with @dataclass(frozen=True)."
+    elif isinstance(value, complex | np.generic):
+        remedy = "Kernels compute with bool, integers and real floats of up to 64 bits."
     elif isinstance(value, list) or hasattr(value, "__array__"):
         remedy = "Make it an array with np.asarray(...), or a tuple."
     raise LaunchError(f"{name} is {describe(value)}, which a kernel cannot take. {remedy}")

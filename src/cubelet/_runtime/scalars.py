@@ -6,12 +6,11 @@ import math
 import numbers
 from typing import Any, NoReturn
 
-import ml_dtypes
 import numpy as np
 
 from cubelet._errors import LaunchError
 from cubelet._ir import types
-from cubelet._ir.conversion import convert_number
+from cubelet._ir.conversion import convert_number, largest_finite
 from cubelet._ir.types import Type
 
 
@@ -57,7 +56,7 @@ def to_sized(value: object, name: str, type: Type) -> np.generic:
     else:
         given = number(value, name, type)
         exact = convert_number(type, given)
-        largest = float(ml_dtypes.finfo(type.dtype).max)  # type: ignore[no-untyped-call]
+        largest = largest_finite(type)
         if type in types.SMALL_FLOATS:  # their conversion saturates, so it hides an overflow
             is_lost = not abs(given) <= largest and not (given != given and math.isnan(exact))
         else:

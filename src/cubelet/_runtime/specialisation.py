@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import math
 import os
@@ -11,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from cubelet._devices.protocol import Backend, Executable
+from cubelet._devices.view import is_host_memory
 from cubelet._errors import LaunchError
 from cubelet._frontend import Definition, translate
 from cubelet._ir import nodes, ops, types
@@ -95,6 +97,8 @@ class Specialisation:
     """
 
     def __init__(self, definition: Definition, options: Options, key: Key, target: Target) -> None:
+        if target.kind == "check":
+            options = dataclasses.replace(options, checked=True)
         self._definition, self._options, self._key, self._target = definition, options, key, target
         signature = key.signature(None)
         kernel, captures = translate(definition, signature, options, target)
@@ -132,15 +136,19 @@ class Specialisation:
             )
         groups = overlap.groups(views, self._written)
         executable = self._executables.get(groups) or self._load(groups, device)
-        if device.device.name == home:
+        if device.device.name == home or (
+            is_host_memory(home) and is_host_memory(device.device.name)
+        ):
             executable.launch(self._pack(call), extents, views)
             return
         staged = transfer.stage(device, views)
         for slot, view in zip(call.address_slots, staged, strict=True):
             call.slots[slot] = view.address
-        executable.launch(self._pack(call), extents, staged)
-        for index in self._written:
-            transfer.unstage(device, staged[index], views[index])
+        try:
+            executable.launch(self._pack(call), extents, staged)
+        finally:  # a fault does not undo what was written
+            for index in self._written:
+                transfer.unstage(device, staged[index], views[index])
         device.synchronize()
 
     def inspect(self, call: Call) -> CompiledKernel:

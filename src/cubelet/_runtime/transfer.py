@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from cubelet._devices import backend
 from cubelet._devices.protocol import Backend
-from cubelet._devices.view import HOST, MAX_ALIGNMENT, View
+from cubelet._devices.view import HOST, MAX_ALIGNMENT, View, is_host_memory
 from cubelet._runtime.overlap import groups
 
 
@@ -35,7 +35,7 @@ def _fetch(device: Backend, view: View) -> NDArray[Any]:
 
 
 def stage(device: Backend, views: Sequence[View]) -> list[View]:
-    """Copies of host arrays on a device, with the same strides, alignment and overlap."""
+    """Copies of arrays on a device, to or from the host, with the same layout and overlap."""
     staged = [dataclasses.replace(view, device=device.device.name) for view in views]
     numbers = groups(views, range(len(views))) or range(len(views))
     for number in set(numbers):
@@ -44,8 +44,10 @@ def stage(device: Backend, views: Sequence[View]) -> list[View]:
         high = max(view.address + view.layout.high for view in members)
         memory = device.allocate(high - low + MAX_ALIGNMENT)
         start = memory.address + low % MAX_ALIGNMENT
-        if high > low:
+        if high > low and is_host_memory(views[0].device):
             device.upload(start, low, high - low)
+        elif high > low:
+            backend(views[0].device).download(start, low, high - low)
         for view in members:
             view.address = view.address - low + start if view.layout.size else memory.address
             view.owner, view.borrowed = memory, False
@@ -55,7 +57,11 @@ def stage(device: Backend, views: Sequence[View]) -> list[View]:
 def unstage(device: Backend, staged: View, view: View) -> None:
     """Copy back an array's elements, and none of the bytes between them."""
     layout = view.layout
-    if layout.size and layout.is_contiguous:
+    if layout.size and not is_host_memory(view.device):
+        # The GPU has been idle since the copy, so the bytes between elements are still its own.
+        size = layout.high - layout.low
+        backend(view.device).upload(view.address + layout.low, staged.address + layout.low, size)
+    elif layout.size and layout.is_contiguous:
         device.download(view.address, staged.address, layout.high)
     elif layout.size:
         bits = np.dtype(f"u{layout.element.size}")

@@ -22,6 +22,7 @@ from cubelet._frontend import (
     ranges,
     sizes,
     structs,
+    subscripts,
     text,
 )
 from cubelet._frontend.captures import ABSENT
@@ -46,6 +47,7 @@ from cubelet._ir.nodes import Flag
 from cubelet._ir.opcode import Opcode
 from cubelet._lang.dtypes import dtype_class
 
+lowers(super)(attributes.make_super)
 lowers(range)(ranges.make_range)
 lowers(isinstance)(structs.is_instance)
 lowers(dataclasses.replace)(structs.replace_fields)
@@ -220,7 +222,10 @@ lowers(math.prod)(
 def _reduce(
     context: Context, function: Object, iterable: Object, initial: Object = NOTHING, /
 ) -> Object:
-    if initial is NOTHING:
+    if initial is NOTHING and isinstance(iterable, View):
+        initial = subscripts.get_item(context, iterable, 0)
+        iterable = subscripts.get_item(context, iterable, slice(1, None))
+    elif initial is NOTHING:
         initial, *rest = iteration.unpack(context, iterable) or [NOTHING]
         if initial is NOTHING:
             raise context.error("reduce() needs at least one item, or an initial value.")
@@ -246,6 +251,11 @@ def _all(context: Context, iterable: Object, /) -> Object:
 @lowers(tuple, list)
 def _tuple(context: Context, iterable: Object = (), /) -> Object:
     return tuple(iteration.unpack(context, iterable))
+
+
+@lowers(iter)
+def _iter(context: Context, iterable: Object, /) -> Object:
+    return iteration.once(context, iteration.items(context, iterable))
 
 
 @lowers(enumerate)
@@ -320,6 +330,7 @@ def _getattr(context: Context, owner: Object, name: Object, default: Object = NO
 lowers(hasattr)(
     lambda context, owner, name, /: _getattr(context, owner, name, ABSENT) is not ABSENT
 )
+lowers(repr)(lambda context, value, /: text.as_text(text.show(context, value, quoted=True)))
 lowers(str)(lambda context, value="", /: text.as_text(text.show(context, value)))
 
 
