@@ -27,6 +27,7 @@ from cubelet._passes.hoist import hoist
 from cubelet._passes.inline_math import inline_math
 from cubelet._passes.layout import lay_out_for_cpu, lay_out_for_cuda
 from cubelet._passes.narrow_floats import Hardware, lower_narrow_floats
+from cubelet._passes.overflow import require_no_overflow
 from cubelet._passes.precision import place_roundings
 from cubelet._passes.predicates import lower_predicates
 from cubelet._passes.prove import prove
@@ -51,22 +52,22 @@ class CompiledKernel:
     """Assembly or PTX."""
     stages: dict[str, str] = field(repr=False)
     """The IR from the front end, then after each pass, by name."""
-
-    @property
-    def ir(self) -> str:
-        """The optimised IR of one unit."""
-        return self.stages["hoist"]
+    ir: str = field(repr=False)
+    """The optimised IR of one unit."""
 
 
-def build(kernel: Kernel, target: Target) -> Program:
-    """Compile the front end's IR, which is used up, for a launch."""
+def build(kernel: Kernel, target: Target) -> Program | Kernel:
+    """Compile the front end's IR, which is used up, for a launch. `check` takes IR."""
     return _Pipeline(kernel, target, None).compile()
 
 
 def inspect(kernel: Kernel, target: Target) -> CompiledKernel:
     """Compile the front end's IR, which is used up, verifying and keeping every stage."""
     stages: dict[str, str] = {}
-    return CompiledKernel(_Pipeline(kernel, target, stages).compile().code.decode(), stages)
+    built = _Pipeline(kernel, target, stages).compile()
+    if isinstance(built, Kernel):
+        return CompiledKernel(stages["math"], stages, stages["math"])
+    return CompiledKernel(built.code.decode(), stages, stages["hoist"])
 
 
 def widest_vector(kernel: Kernel, target: Target) -> int:
@@ -99,7 +100,7 @@ class _Pipeline:
             verify(self.kernel, allow_literals="constants" not in (name, *self.stages))
             self.stages[name] = format_kernel(self.kernel)
 
-    def compile(self) -> Program:
+    def compile(self) -> Program | Kernel:
         is_cuda = self.target.kind == "cuda"
         self.stage("frontend")
         self.stage("precision", place_roundings)
@@ -107,7 +108,11 @@ class _Pipeline:
         self.stage("fma", contract)
         if is_cuda:
             self.stage("approximate", approximate)
+        if self.target.kind == "check":
+            self.stage("overflow", require_no_overflow)
         self.stage("math", lambda k: inline_math(k, library))
+        if self.target.kind == "check":
+            return self.kernel
         self.stage("predicates", lambda k: lower_predicates(k, trusts_native=True))
         self.stage("unroll", lambda k: unroll_vectors(k, widest_vector(k, self.target)))
         self.stage("single_exit", lambda k: drop_retirement(k, is_cuda), make_single_exit)

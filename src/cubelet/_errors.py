@@ -87,7 +87,8 @@ class KernelError(_SourceError):
     """A fault while a kernel ran.
 
     `kind` names the fault. `unit` is the unit's index under `.over`, and otherwise its
-    `(x, y, z)` within the cube at `cube`. A `"bounds"` fault also has `index` and `shape`.
+    `(x, y, z)` within the cube at `cube`. A `"bounds"` fault also has `index` and `shape`. A
+    `"race"` has those too, and `other`, which gives the file, line and unit of the other access.
     """
 
     __module__ = "cubelet"
@@ -109,3 +110,4 @@ class KernelError(_SourceError):
         self.cube = cube
         self.index = index
         self.shape = shape
+        self.other: KernelError | None = None

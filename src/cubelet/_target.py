@@ -27,7 +27,7 @@ class Target:
     """What a kernel is compiled for, as `cb.target()` gives it."""
 
     kind: str
-    """`"cpu"` or `"cuda"`."""
+    """`"cpu"`, `"cuda"` or `"check"`."""
     name: str
     """`"cpu"`, or a GPU architecture such as `"sm_90"`."""
     max_shared_bytes: int

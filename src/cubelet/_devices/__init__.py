@@ -38,9 +38,15 @@ def _open(name: str) -> Backend:
         from cubelet._devices.cuda.backend import CudaBackend
 
         return CudaBackend(name, int(match[1] or 0))
-    if name in ("check", "webgpu"):
+    if match := re.fullmatch(r"check(?::([0-9]{1,4}))?", name):
+        from cubelet._devices.check.backend import CheckBackend
+
+        return CheckBackend(name, int(match[1] or 32))
+    if name == "webgpu":
         raise LaunchError(f"This version of Cubelet has no {name!r} device. Use 'cpu' or 'cuda'.")
-    raise LaunchError(f"There is no device {name!r}. Use 'cpu', 'cuda', or 'cuda:1' and so on.")
+    raise LaunchError(
+        f"There is no device {name!r}. Use 'cpu', 'check', 'cuda', or 'cuda:1' and so on."
+    )
 
 
 def _require_cuda_bindings() -> None:
@@ -73,12 +79,12 @@ def device(name: str | Device) -> Device:
 
 
 def devices() -> list[Device]:
-    """The devices that this process can use, the CPU first."""
+    """The devices that this process can use, the CPU first and `check` last."""
     found = [device(HOST)]
     for ordinal in range(_count_gpus()):
         with contextlib.suppress(LaunchError):  # too old a GPU
             found.append(device(gpu_name(ordinal)))
-    return found
+    return [*found, device("check")]
 
 
 def synchronize() -> None:

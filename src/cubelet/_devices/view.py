@@ -76,6 +76,10 @@ def dense_strides(element: Type, shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(element.size * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
+def is_host_memory(device: str) -> bool:
+    return device == HOST or device.startswith("check")
+
+
 def default_stream(ordinal: int) -> int:
     return DEFAULT_STREAM
 

@@ -160,7 +160,7 @@ def shift(context: Context, code: Opcode, a: Object, count: Object) -> Number:
     typing = _with_lanes_of(context, typing, a, count)
     type = typing[0]
     if isinstance(count, int):
-        distance: Value = constant(count if 0 <= count < type.bits else type.bits, type)
+        distance: Value = constant(count if type.minimum <= count <= type.maximum else type.bits, type)
     else:
         distance = coerce(context, count, type.of(count_type.scalar))
     return emit(context, code, [coerce(context, a, type), distance], typing)

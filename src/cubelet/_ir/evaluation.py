@@ -91,18 +91,39 @@ def reverse_bits(type: Type, value: Lanes) -> Any:
 
 def fma(type: Type, a: Lanes, b: Lanes, c: Lanes) -> Any:
     if type.scalar is types.f64:
-        return np.vectorize(_fma_double, [np.float64])(a, b, c)
+        return _fma_doubles(*np.broadcast_arrays(a, b, c))
     # The product is exact in f64, and a sum rounded to odd can be rounded again without harm.
-    product, addend = a.astype(np.float64) * b.astype(np.float64), c.astype(np.float64)
-    total = product + addend
-    part = total - product
-    error = (product - (total - part)) + (addend - part)
-    return convert(type, round_to_odd(total, error))
+    product = a.astype(np.float64) * b.astype(np.float64)
+    return convert(type, round_to_odd(*_exact_sum(product, c.astype(np.float64))))
+
+
+def _exact_sum(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
+    """The rounded sum, and its error."""
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
+
+
+def _halves(value: Lanes) -> tuple[Lanes, Lanes]:
+    scaled = value * (2.0**27 + 1)
+    high = scaled - (scaled - value)
+    return high, value - high
+
+
+def _fma_doubles(a: Lanes, b: Lanes, c: Lanes) -> Any:
+    """Boldo and Melquiond's emulation, and fractions wherever it might leave the normal range."""
+    (a_high, a_low), (b_high, b_low), product = _halves(a), _halves(b), a * b
+    error = a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
+    high, low = _exact_sum(c, product)
+    is_plain = (a == 0) | (b == 0) | ~np.isfinite(a) | ~np.isfinite(b)
+    result = np.where(is_plain, product + c, high + round_to_odd(*_exact_sum(low, error)))
+    is_safe = (abs(product) > 2.0**-900) & (np.max(np.abs([a, b, c, product]), axis=0) < 2.0**990)
+    rest = ~is_plain & ~is_safe
+    result[rest] = [_fma_double(*each) for each in zip(a[rest], b[rest], c[rest], strict=True)]
+    return result
 
 
 def _fma_double(a: float, b: float, c: float) -> float:
-    if not (np.isfinite(a) and np.isfinite(b)) or a == 0 or b == 0:
-        return a * b + c
     if not np.isfinite(c):
         return c
     total = Fraction(a) * Fraction(b) + Fraction(c)

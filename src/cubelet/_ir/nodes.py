@@ -96,6 +96,8 @@ class Buffer:
     """The bytes that an offset counts: the element's size unless given."""
     group: int | None = None
     """Global buffers of one group may overlap. Nothing else does."""
+    shape: tuple[int, ...] = ()
+    """As the user declared it, for messages."""
     data: bytes = b""
     """The contents of a table."""
 

@@ -15,7 +15,7 @@ from cubelet._ir import evaluation as exact
 from cubelet._ir.conversion import convert
 from cubelet._ir.evaluation import plain
 from cubelet._ir.opcode import Effect, Opcode, Role
-from cubelet._ir.types import Kind
+from cubelet._ir.types import Kind, Type
 
 SAME, LANE, TEST, BOOL = Role.SAME, Role.LANE, Role.TEST, Role.BOOL
 INDEX, ELEMENT, OWN, FLOW = Role.INDEX, Role.ELEMENT, Role.OWN, Role.FLOW
@@ -154,6 +154,16 @@ ATOMICS = frozenset(
     {atomic_add, atomic_sub, atomic_min, atomic_max, atomic_and, atomic_or, atomic_xor}
     | {atomic_exchange, atomic_compare_exchange, atomic_load, atomic_store}
 )
+
+
+def atomic_update(code: Opcode, element: Type) -> Opcode | None:
+    """How an atomic combines the old value with its operand, if it does."""
+    least, greatest = (minimum, maximum) if element.is_float else (min_, max_)
+    return {
+        atomic_add: add, atomic_sub: sub, atomic_min: least, atomic_max: greatest,
+        atomic_and: and_, atomic_or: or_, atomic_xor: xor,
+    }.get(code)  # fmt: skip
+
 
 # Where a unit is. Each is an `int`, and `detail` is the axis.
 

@@ -33,12 +33,18 @@ def _format(value: Any, specification: str) -> str:
     return format(value.item(), specification) if specification else str(value)
 
 
+def name_unit(unit: tuple[int, ...], cube: tuple[int, ...] | None) -> str:
+    name = f"unit {unit[0] if len(unit) == 1 else unit}"
+    return name if cube is None else f"{name} of cube {cube}"
+
+
 @dataclass(frozen=True, slots=True)
 class Fault:
     kind: str
     message: Message
     rank: int = 0
     """For an index out of bounds: the fields are this many indices, then as many lengths."""
+    remedy: str = ""
 
     def error(
         self,
@@ -47,12 +53,10 @@ class Fault:
         unit: tuple[int, ...],
         cube: tuple[int, ...] | None,
     ) -> KernelError:
-        who = f"unit {unit[0] if len(unit) == 1 else unit}"
-        if cube is not None:
-            who += f" of cube {cube}"
+        text = f"{self.message.render(values)}, in {name_unit(unit, cube)}"
         numbers = tuple(int(value) for value in values[: 2 * self.rank])
         return KernelError(
-            f"{self.message.render(values)}, in {who}",
+            f"{text}. {self.remedy}" if self.remedy else text,
             location,
             kind=self.kind,
             unit=unit,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from cubelet._ir import ops
 from cubelet._ir.builder import Builder
-from cubelet._ir.nodes import Kernel, Op, Value
+from cubelet._ir.nodes import Flag, Kernel, Op, Value
 from cubelet._ir.rewriting import Replacement, clone, rewrite
 from cubelet._ir.types import Type
 
@@ -29,6 +29,6 @@ def call(builder: Builder, library: Library, name: str, arguments: Sequence[Valu
     parameters = [each for each in function.parameters if isinstance(each, Value)]
     body = clone(function.body, dict(zip(parameters, arguments, strict=True)))
     for op in body.walk():
-        op.location = builder.location
+        op.location, op.flags = builder.location, op.flags & ~Flag.INT
     builder.region.ops += body.ops[:-1]
     return body.terminator.operands[0]

@@ -7,16 +7,10 @@ from dataclasses import dataclass
 from cubelet._ir import ops, types
 from cubelet._ir.builder import Builder
 from cubelet._ir.nodes import Kernel, Op, Value
+from cubelet._ir.opcode import Opcode
 from cubelet._ir.rewriting import Replacement, Rewriter
 from cubelet._ir.types import Type
 from cubelet._passes.inline_math import Library, call
-
-_UPDATES = {
-    ops.atomic_add: ops.add,
-    ops.atomic_sub: ops.sub,
-    ops.atomic_min: ops.minimum,
-    ops.atomic_max: ops.maximum,
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,8 +55,9 @@ class _Lowering(Rewriter):
             # f32 has over twice the digits, so rounding twice gives what rounding once would.
             return self.from_single(builder.emit(code, *map(self.widen, op.operands)), type)
         is_sum = code in (ops.atomic_add, ops.atomic_sub)
-        if code in _UPDATES and not (is_sum and type in self.hardware.adds_atomically):
-            return self.update(op)
+        update = ops.atomic_update(code, type)
+        if update and not (is_sum and type in self.hardware.adds_atomically):
+            return self.update(op, update)
         return None
 
     def widen(self, value: Value) -> Value:
@@ -86,15 +81,13 @@ class _Lowering(Rewriter):
         bits = call(self.builder, self.library, f"encode {type.scalar}", [value])
         return self.builder.reinterpret(bits, type)
 
-    def update(self, op: Op) -> Value:
+    def update(self, op: Op, code: Opcode) -> Value:
         builder: Builder = self.builder
         (offset, amount), type, buffer = op.operands, op.result.type, op.detail
         wide = self.widen(amount)
 
         def attempt(expected: Value) -> tuple[Value, list[Value], list[Value]]:
-            new = self.from_single(
-                builder.emit(_UPDATES[op.code], self.widen(expected), wide), type
-            )
+            new = self.from_single(builder.emit(code, self.widen(expected), wide), type)
             old = builder.emit(ops.atomic_compare_exchange, offset, expected, new, detail=buffer)
             bits = (builder.reinterpret(each, type.unsigned) for each in (old, expected))
             return builder.emit(ops.ne, *bits), [old], [old]

@@ -11,11 +11,6 @@ from cubelet._ir.types import Type
 
 Combine = Callable[[Opcode, Term, Term], Term]
 
-_BITWISE = {ops.atomic_and: ops.and_, ops.atomic_or: ops.or_, ops.atomic_xor: ops.xor}
-_ARITHMETIC = {ops.atomic_add: ops.add, ops.atomic_sub: ops.sub, **_BITWISE}
-_ON_INTEGERS = {**_ARITHMETIC, ops.atomic_min: ops.min_, ops.atomic_max: ops.max_}
-_ON_FLOATS = {**_ARITHMETIC, ops.atomic_min: ops.minimum, ops.atomic_max: ops.maximum}
-
 
 def atomic(
     w: Writer,
@@ -28,6 +23,7 @@ def atomic(
 ) -> Term:
     """The old value. `scope` is a `syncscope`, or empty for the whole system."""
     word, ordering = type.unsigned, f"{scope} monotonic"
+    update = ops.atomic_update(code, type)
     bits = [w.convert("bitcast", value, word) for value in values]
 
     def read() -> Term:
@@ -46,15 +42,15 @@ def atomic(
         old = read()
     elif code is ops.atomic_compare_exchange:
         old = exchange_if(*bits)
-    elif code is ops.atomic_exchange or type.is_integer:
-        name = "xchg" if code is ops.atomic_exchange else _ON_INTEGERS[code].name
+    elif update is None or type.is_integer:
+        name = update.name if update else "xchg"
         name = f"u{name}" if name in ("min", "max") and not type.is_signed else name
         old = w.value(word, f"atomicrmw {name} {address}, {bits[0]} {ordering}")
     else:
         seen: list[Term] = []
 
         def attempt(expected: Term) -> tuple[str, Sequence[Term]]:
-            new = combine(_ON_FLOATS[code], w.convert("bitcast", expected, type), values[0])
+            new = combine(update, w.convert("bitcast", expected, type), values[0])
             seen.append(exchange_if(expected, w.convert("bitcast", new, word)))
             return w.compare("icmp ne", seen[0], expected), seen
 
@@ -73,9 +69,9 @@ def unshared(
     if code is ops.atomic_compare_exchange:
         found, expected = (w.convert("bitcast", each, type.unsigned) for each in (old, values[0]))
         new = w.select(w.compare("icmp eq", found, expected), values[1], old)
-    elif code in (ops.atomic_exchange, ops.atomic_store):
-        new = values[0]
+    elif update := ops.atomic_update(code, type):
+        new = combine(update, old, values[0])
     else:
-        new = combine((_ON_FLOATS if type.is_float else _ON_INTEGERS)[code], old, values[0])
+        new = values[0]
     w.do(f"store {new}, {address}")
     return old

@@ -1,0 +1,1 @@
+"""The `check` device: an interpreter that runs units together with NumPy, and finds bugs."""

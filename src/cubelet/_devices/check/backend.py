@@ -1,0 +1,74 @@
+"""The `check` device's place among the others. Its memory is the host's."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from cubelet._devices.check.findings import Findings, Stop
+from cubelet._devices.check.interpreter import Interpreter
+from cubelet._devices.check.memory import Memory
+from cubelet._devices.check.races import Races
+from cubelet._devices.check.units import Lanes, Launch, batches
+from cubelet._devices.host import HostBackend
+from cubelet._devices.protocol import Device, Executable
+from cubelet._devices.view import View
+from cubelet._errors import LaunchError
+from cubelet._ir.nodes import Kernel, Value
+from cubelet._target import CPU
+
+PLANE_DIMS = (4, 8, 16, 32, 64)
+_MOST_UNITS = 2**31 - 2
+
+
+class CheckBackend(HostBackend):
+    def __init__(self, name: str, plane_dim: int) -> None:
+        if plane_dim not in PLANE_DIMS:
+            raise LaunchError(
+                f"The number in {name!r} is the size of a plane, and must be 4, 8, 16, 32 or 64."
+            )
+        self.target = dataclasses.replace(CPU, kind="check", name="check", plane_dim=plane_dim)
+        self.device = Device(
+            name=name,
+            kind="check",
+            description="an interpreter that finds bugs",
+            processors=1,
+            max_shared_bytes=CPU.max_shared_bytes,
+            max_cube_count=(2**31 - 1,) * 3,
+            plane_dim=plane_dim,
+        )
+
+    def load(self, program: Kernel) -> Executable:
+        return _Checked(program, self.target.plane_dim)
+
+
+class _Checked:
+    def __init__(self, kernel: Kernel, plane_dim: int) -> None:
+        self.kernel = kernel
+        self.plane_dim = plane_dim
+
+    def launch(self, slots: bytes, extents: tuple[int, ...], views: Sequence[View]) -> None:
+        kernel = self.kernel
+        launch = Launch(extents, kernel.cube_dim, self.plane_dim)
+        if launch.count > _MOST_UNITS:
+            raise LaunchError(
+                f"'check' runs at most {_MOST_UNITS:,} units, not {launch.count:,}. "
+                "Try a smaller input."
+            )
+        parameters: dict[Value, Lanes] = {
+            parameter: np.frombuffer(slots, parameter.type.dtype, 1, 8 * slot)
+            for slot, parameter in enumerate(kernel.parameters)
+            if isinstance(parameter, Value)
+        }
+        findings = Findings(launch)
+        memory = Memory(kernel, views, Races(kernel, findings), findings)
+        try:
+            with np.errstate(all="ignore"):
+                for batch in batches(kernel, launch):
+                    Interpreter(batch, memory, findings, parameters).run(kernel)
+        except Stop:
+            pass
+        if findings.first is not None:
+            raise findings.first

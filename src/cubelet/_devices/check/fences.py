@@ -1,0 +1,117 @@
+"""The order that fences and atomics make between units, even of different cubes.
+
+A fence *releases* what its unit knows to have happened. A later atomic write appends that to its
+cell's history; an atomic read *observes* the history so far; and the reader's next fence *acquires*
+it. Histories only grow, so a unit holds just how much of each it has seen.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from cubelet._devices.check.units import Lanes, Launch
+from cubelet._ir import ops
+from cubelet._ir.opcode import Opcode
+
+
+@dataclass(eq=False)
+class _History:
+    releases: list[_Release] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class _Knowledge:
+    lengths: dict[_History, int] = field(default_factory=dict)
+
+    @staticmethod
+    def joined(*parts: _Knowledge) -> _Knowledge:
+        distinct = [part for part in dict.fromkeys(parts) if part.lengths]
+        if len(distinct) <= 1:
+            return distinct[0] if distinct else _NOTHING
+        lengths: dict[_History, int] = {}
+        for part in distinct:
+            for history, length in part.lengths.items():
+                lengths[history] = max(length, lengths.get(history, 0))
+        return _Knowledge(lengths)
+
+    @cached_property
+    def horizons(self) -> dict[tuple[str, int], int]:
+        """For units, planes and cubes, the time before which all that they did is known."""
+        horizons: dict[tuple[str, int], int] = {}
+        visited: dict[_History, int] = {}
+        pending = list(self.lengths.items())
+        while pending:
+            history, length = pending.pop()
+            for release in history.releases[visited.get(history, 0) : length]:
+                for who, time in release.horizons.items():
+                    horizons[who] = max(time, horizons.get(who, 0))
+                pending += release.acquired.lengths.items()
+            visited[history] = max(length, visited.get(history, 0))
+        return horizons
+
+
+_NOTHING = _Knowledge()
+
+
+@dataclass(frozen=True, eq=False)
+class _Release:
+    horizons: dict[tuple[str, int], int]
+    acquired: _Knowledge
+
+
+@dataclass(slots=True)
+class _Unit:
+    observed: _Knowledge = _NOTHING
+    acquired: _Knowledge = _NOTHING
+    released: tuple[_Release, ...] = ()
+
+
+class Fences:
+    """Its methods take units by their number in the launch."""
+
+    def __init__(self, launch: Launch) -> None:
+        self.launch = launch
+        self.units: dict[int, _Unit] = {}
+        self.histories: dict[tuple[object, int], _History] = {}
+
+    def _groups(self, unit: int) -> list[tuple[str, int]]:
+        cube = unit // self.launch.cube_size
+        return [("unit", unit), ("cube", cube), ("plane", self.launch.plane(unit))]
+
+    def fence(self, unit: int, *times: int) -> None:
+        """`times` are now, and those of the unit's last barriers of the cube and the plane."""
+        state = self.units.setdefault(unit, _Unit())
+        state.acquired = _Knowledge.joined(state.acquired, state.observed)
+        horizons = dict(zip(self._groups(unit), times, strict=True))
+        state.observed, state.released = _NOTHING, (_Release(horizons, state.acquired),)
+
+    def atomic(self, code: Opcode, memory: object, cells: Lanes, units: Lanes) -> None:
+        for cell, unit in zip(cells.tolist(), units.tolist(), strict=True):
+            key = memory, cell
+            if code is ops.atomic_store:
+                self.histories.pop(key, None)
+            elif history := self.histories.get(key):
+                state, seen = self.units.setdefault(unit, _Unit()), {history: len(history.releases)}
+                state.observed = _Knowledge.joined(state.observed, _Knowledge(seen))
+            if code is not ops.atomic_load and unit in self.units and self.units[unit].released:
+                self.histories.setdefault(key, _History()).releases += self.units[unit].released
+
+    def synchronise(self, units: Lanes, groups: Lanes) -> None:
+        """After a barrier, each unit has what any of its group had."""
+        for members in np.split(units, np.flatnonzero(np.diff(groups)) + 1):
+            states = [self.units[unit] for unit in members.tolist() if unit in self.units]
+            if states:
+                observed = _Knowledge.joined(*(state.observed for state in states))
+                acquired = _Knowledge.joined(*(state.acquired for state in states))
+                lists = {id(state.released): state.released for state in states}
+                released = tuple(dict.fromkeys(each for some in lists.values() for each in some))
+                for unit in members.tolist():
+                    self.units[unit] = _Unit(observed, acquired, released)
+
+    def knows(self, unit: int, other: int, time: int) -> bool:
+        """Whether what `other` did at `time` comes before what `unit` does now."""
+        horizons = self.units[unit].acquired.horizons if unit in self.units else {}
+        return any(time < horizons.get(group, 0) for group in self._groups(other))
