@@ -64,6 +64,29 @@ class State(enum.Enum):
     BUSY = 1
 
 
+class Incremented:
+    """A decorator that is a class."""
+
+    def __init__(self, function):
+        functools.update_wrapper(self, function)
+
+    def __call__(self, value):
+        return self.__wrapped__(value) + 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Backwards:
+    shown: int
+    hidden: int = dataclasses.field(default=0, repr=False)
+
+    def __reversed__(self):
+        return iter((self.hidden, self.shown))
+
+
+square = Incremented(lambda value: value * value)
+ONE = np.int64(1)
+
+
 def unpacks_a_row(i, row):
     x, y, z = row
     return 100 * x + 10 * y + z
@@ -127,6 +150,9 @@ def compares_functions(i, row):
         reduces_an_array,
         asks_about_types,
         compares_functions,
+        lambda i, row: square(i),
+        lambda i, row: sum(k * each for k, each in enumerate(reversed(Backwards(i)))),
+        lambda i, row: 10 * row[-ONE] + sum(row[-2 * ONE :]),
     ],
 )
 def test_agrees_with_python(function):
@@ -184,6 +210,7 @@ def boxed(value):
         (lambda i, row: print(f"{i:c}"), "character"),
         (lambda i, row: print(f"{i!s:5}"), "format specification"),
         (lambda i, row: cb.zeros(3, int), "belongs to the host"),
+        (lambda i, row: (Base(1) if i else Base(2)) is Base(1), "`is` cannot"),
         (extends_a_list, "in place"),
     ],
 )
@@ -195,10 +222,10 @@ def test_is_refused(function, message):
 def test_conversions_in_f_strings(capsys):
     @cb.kernel
     def show(n):
-        print(f"{'é'!a} {True!s:>5} {n!r}", repr((n, "a")))
+        print(f"{'é'!a} {True!s:>5} {n!r}", repr((n, "a")), Backwards(n))
 
     show.over(1)(3)
-    assert capsys.readouterr().out == "'\\xe9'  True 3 (3, 'a')\n"
+    assert capsys.readouterr().out == "'\\xe9'  True 3 (3, 'a') Backwards(shown=3)\n"
 
 
 @pytest.mark.parametrize("held", [array.array("d", [1]), collections.UserDict({0: 1})])

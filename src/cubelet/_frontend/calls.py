@@ -141,10 +141,10 @@ def _call(
         return convert(context, arguments[0] if arguments else 0, typing)
     if structs.is_struct_class(kind := getattr(function, "__origin__", function)):
         return structs.construct(context, kind, arguments, keywords)
-    if is_users(getattr(function, "__wrapped__", None)):  # a kernel, or a cached function
-        return _call(context, function.__wrapped__, arguments, keywords)
     if method := special_method(context, function, "__call__"):
         return _call(context, method, arguments, keywords)
+    if is_users(getattr(function, "__wrapped__", None)):  # a kernel, or a cached function
+        return _call(context, function.__wrapped__, arguments, keywords)
     return _call_foreign(context, function, arguments, keywords)
 
 

@@ -21,6 +21,7 @@ from cubelet._frontend.values import (
     Truth,
     View,
     describe,
+    fields_of,
     is_constant,
     is_numeric,
     is_record,
@@ -229,6 +230,8 @@ def _identical(context: Context, a: Object, b: Object) -> Truth:
             raise context.error(
                 "`is` cannot tell run-time values apart. Compare numbers with `==`."
             )
+    if a is not b and type(a) is type(b) and fields_of(a) and not is_constant((a, b)):
+        raise context.error("`is` cannot tell run-time values apart. Compare them with `==`.")
     return a is b
 
 

@@ -35,6 +35,7 @@ _UNSUPPORTED: dict[type[ast.stmt], str] = {
     ast.Global: "A kernel cannot assign a global. Store the value in an array argument instead.",
     ast.Nonlocal: "A helper cannot assign its caller's variables. Return the new value instead.",
 }
+_MUTABLE_DISPLAYS = (ast.List, ast.ListComp, ast.Set)
 
 
 def run(context: Context, body: Sequence[ast.stmt]) -> None:
@@ -77,9 +78,9 @@ def _assign(context: Context, targets: Sequence[ast.expr], node: ast.expr | None
 def _augmented(context: Context, node: ast.AugAssign) -> None:
     place = assignment.place(context, node.target)
     old = place.get()
-    if type(old) is tuple and isinstance(node.value, ast.List | ast.ListComp):
+    if type(old) in (tuple, frozenset) and isinstance(node.value, _MUTABLE_DISPLAYS):
         raise context.error(
-            "A list cannot be changed in place in a kernel. Make a new one, as in a = a + [v]."
+            "A list or a set cannot change in place in a kernel. Make a new one, as in a = a + [v]."
         )
     operand = expressions.evaluate(context, node.value)
     context.at(node)

@@ -7,7 +7,7 @@ from types import MappingProxyType
 
 from cubelet._frontend import calls, expressions, forms, memory, sizes, views
 from cubelet._frontend.context import Context
-from cubelet._frontend.promotion import integer_scalar
+from cubelet._frontend.promotion import integer_scalar, known_integer
 from cubelet._frontend.values import (
     NOTHING,
     Number,
@@ -39,8 +39,15 @@ def evaluate_key(context: Context, node: ast.expr | None) -> Object:
             bounds = evaluate_key(context, lower), evaluate_key(context, upper)
             return slice(*bounds, step and expressions.evaluate(context, step))
     value = expressions.evaluate(context, node)
-    is_written = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub)
-    return FromEnd(value) if is_written and isinstance(value, int) and value < 0 else value
+    number = known_integer(value) if _is_negated(node) else None
+    return FromEnd(number) if number is not None and number < 0 else value
+
+
+def _is_negated(node: ast.expr) -> bool:
+    """As in `-r` and `-2 * r`, but not `-1 + k`, which is an offset that has gone too far."""
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
+        return _is_negated(node.left)
+    return isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub)
 
 
 def unmarked(key: Object) -> Object:

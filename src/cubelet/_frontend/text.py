@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import dataclasses
 from collections.abc import Iterable, Sequence
 
 from cubelet._frontend import calls, expressions, iteration
@@ -16,6 +17,7 @@ from cubelet._frontend.values import (
     field_names,
     fields_of,
     is_constant,
+    is_record,
     to_python,
 )
 from cubelet._ir.nodes import Value
@@ -49,9 +51,12 @@ def show(
     fields = fields_of(value)
     if fields is not None and not specification:
         names = [f"{name}=" for name in field_names(type(value))] or [""] * len(fields)
+        declared = dataclasses.fields(value) if is_record(type(value)) else ()
+        hidden = [f"{each.name}=" for each in declared if not each.repr]
         shown = [
             [name, *show(context, each, quoted=True)]
             for name, each in zip(names, fields, strict=True)
+            if name not in hidden
         ]
         is_plain = type(value) is tuple
         opening = "(" if is_plain else f"{type(value).__name__}("

@@ -298,6 +298,8 @@ def _map(context: Context, function: Object, first: Object, /, *others: Object) 
 def _reversed(context: Context, iterable: Object, /) -> Object:
     if isinstance(iterable, range):
         return iterable[::-1]
+    if method := calls.special_method(context, iterable, "__reversed__"):
+        return calls.call(context, method, [])
     inner = iteration.items(context, iterable)
     last = sizes.subtract(context, inner.count, 1)
     return iteration.once(
