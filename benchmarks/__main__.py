@@ -7,7 +7,7 @@ import sys
 import cubelet as cb
 from benchmarks.harness import WrongResult, check, measure
 
-ROW = "{:<12} {:<16} {:>11}  {:<8} {:>10} {:>7}"
+ROW = "{:<12} {:<16} {:>11}  {:<13} {:>10} {:>7}"
 
 
 def main():

@@ -1,21 +1,23 @@
-"""On the CPU, against Numba with `parallel` and `fastmath`, in the same precision."""
+"""On the CPU, against Numba with `parallel` and `fastmath`, PyTorch, and other 16-bit modes."""
 
 import platform
 import time
 
 import numba
 import numpy as np
+import torch
 
 from benchmarks import kernels
 from benchmarks.harness import Benchmark
 
-f32 = np.float32
+f16, f32 = np.float16, np.float32
 jit = numba.njit(parallel=True, fastmath=True)
 to_numpy = np.asarray
 
 
 def describe():
-    return f"{platform.machine()}, {numba.get_num_threads()} threads, Numba {numba.__version__}"
+    peers = f"Numba {numba.__version__}, PyTorch {torch.__version__}"
+    return f"{platform.machine()}, {numba.get_num_threads()} threads, {peers}"
 
 
 def seconds(contender, arguments):
@@ -26,6 +28,10 @@ def seconds(contender, arguments):
 
 def random(shape, seed):
     return np.random.default_rng(seed).random(shape, f32)
+
+
+def normal(shape, seed):
+    return np.random.default_rng(seed).standard_normal(shape, f32)
 
 
 @jit
@@ -60,6 +66,27 @@ def numpy_mandelbrot(limit, out):
     return counts.reshape(out.shape)
 
 
+def torch_gelu(x, out):
+    torch.ops.aten.gelu.out(torch.from_numpy(x), out=torch.from_numpy(out))
+
+
+def gelu(name, dtype, tolerance):
+    return Benchmark(
+        f"gelu_{name}",
+        f"16M {name}",
+        arguments=lambda: (normal(1 << 24, 0).astype(dtype), np.zeros(1 << 24, dtype)),
+        expected=lambda x, out: torch.nn.functional.gelu(torch.from_numpy(x).double()).numpy(),
+        cubelet=lambda x, out: kernels.gelu.over(len(x))(x, out),
+        peers={"PyTorch": torch_gelu},
+        tolerance=tolerance,
+    )
+
+
+def in_mode(kernel, precision):
+    kernel = kernel.with_options(precision=precision)
+    return lambda x, out: kernel.over(out.shape)(x, out)
+
+
 BENCHMARKS = [
     Benchmark(
         "saxpy",
@@ -77,5 +104,25 @@ BENCHMARKS = [
         cubelet=lambda limit, out: kernels.mandelbrot.over(out.shape)(limit, out),
         peers={"Numba": numba_mandelbrot},
         outliers=0.005,
+    ),
+    gelu("f32", f32, 1e-5),
+    gelu("f16", f16, 1e-3),
+    Benchmark(
+        "chain",
+        "16M f16",
+        arguments=lambda: (random(1 << 24, 0).astype(f16), np.zeros(1 << 24, f16)),
+        expected=lambda x, out: kernels.polynomial(x.astype(f32)),
+        cubelet=in_mode(kernels.chain, "chain"),
+        peers={"per_operation": in_mode(kernels.chain, "per_operation")},
+        tolerance=5e-3,
+    ),
+    Benchmark(
+        "accumulators",
+        "2048x256x32 f16",
+        arguments=lambda: (random((2048, 256, 32), 0).astype(f16), np.zeros((2048, 32), f16)),
+        expected=lambda x, out: x.sum(axis=1, dtype=f32),
+        cubelet=in_mode(kernels.column_sums, "accumulators"),
+        peers={"chain": in_mode(kernels.column_sums, "chain")},
+        tolerance=2e-2,  # for "chain", which rounds every partial sum
     ),
 ]

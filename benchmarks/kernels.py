@@ -1,5 +1,7 @@
 """The kernels as a user would write them, with default options, for every device."""
 
+import math
+
 import cubelet as cb
 
 
@@ -19,3 +21,32 @@ def mandelbrot(limit, out):
         x, y = x * x - y * y + real, 2.0 * x * y + imaginary
         count += 1
     out[row, column] = count
+
+
+@cb.kernel
+def gelu(x, out):
+    i = cb.index()
+    out[i] = 0.5 * x[i] * (1 + math.erf(x[i] / math.sqrt(2)))
+
+
+def polynomial(x):
+    """Sixteen operations, each of which needs the one before."""
+    y = x
+    for coefficient in (0.125, -0.25, 0.375, -0.5, 0.625, -0.75, 0.875, 1.0):
+        y = y * x + coefficient
+    return y
+
+
+@cb.kernel
+def chain(x, out):
+    i = cb.index()
+    out[i] = polynomial(x[i])
+
+
+@cb.kernel
+def column_sums(x, out):
+    group, column = cb.index(0), cb.index(1)
+    total = x[group, 0, column]
+    for row in range(1, x.shape[1]):
+        total += x[group, row, column]
+    out[group, column] = total
