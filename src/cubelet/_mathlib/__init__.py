@@ -1,0 +1,24 @@
+"""The math library, written in the language from exact primitives, so that all devices agree.
+
+Its functions take f32 or f64, as scalars or vectors. Those of f32 use no 64-bit type.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from cubelet._mathlib.error_functions import erf, erfc
+from cubelet._mathlib.exponentials import cosh, exp, exp2, expm1, sinh, tanh
+from cubelet._mathlib.logarithms import acosh, asinh, atanh, log, log1p, log2, log10
+from cubelet._mathlib.powers import cbrt, hypot, pow, power, rhypot, rsqrt
+from cubelet._mathlib.remainders import floor_div, floor_mod, fmod
+from cubelet._mathlib.trigonometry import acos, asin, atan, atan2, cos, sin, tan
+
+_FAMILIES: tuple[tuple[Callable[..., Any], ...], ...] = (
+    (erf, erfc),
+    (exp, exp2, expm1, sinh, cosh, tanh),
+    (log, log2, log10, log1p, asinh, acosh, atanh),
+    (pow, power, rsqrt, cbrt, hypot, rhypot),
+    (floor_div, floor_mod, fmod),
+    (sin, cos, tan, asin, acos, atan, atan2),
+)
+FUNCTIONS = {function.__name__: function for family in _FAMILIES for function in family}
