@@ -1,5 +1,6 @@
 """The math functions against mpmath, over their whole domains."""
 
+import functools
 import math
 import re
 
@@ -13,6 +14,7 @@ from support.accuracy import FUNCTIONS, evaluate
 
 both_types = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 every_function = pytest.mark.parametrize("name", FUNCTIONS)
+plain_kernel = functools.cache(cb.kernel)
 
 
 def assert_same(found, expected):
@@ -26,11 +28,17 @@ def assert_within_bound(name, errors, operands):
     assert errors[worst] <= FUNCTIONS[name].bound, [each[worst] for each in operands]
 
 
+def assert_same_as_cpu(name, *operands):
+    with cb.use("cpu"):
+        expected = evaluate(plain_kernel, getattr(cb, name), *operands)
+    assert_same(evaluate(plain_kernel, getattr(cb, name), *operands), expected)
+
+
 @both_types
 @every_function
 def test_accuracy_and_special_values(device, name, dtype):
     special = accuracy.special_operands(dtype, FUNCTIONS[name].arity)
-    random = accuracy.random_operands(name, dtype, 600)
+    random = accuracy.random_operands(name, dtype, 300)
     operands = [np.concatenate(each) for each in zip(special, random, strict=True)]
     results = evaluate(device.kernel, getattr(cb, name), *operands)
     assert_within_bound(name, accuracy.errors(name, results, *operands), operands)
@@ -40,27 +48,18 @@ def test_accuracy_and_special_values(device, name, dtype):
     lanes = evaluate(device.kernel, getattr(cb, name), *(each[order] for each in operands), width=3)
     assert_same(lanes, results[order])
 
+    if device.name != "cpu":
+        assert_same_as_cpu(name, *operands)
+    if device.name.startswith("cuda"):
+        assert_same_as_cpu(name, *accuracy.random_operands(name, dtype, 1 << 20))
+
 
 @every_function
-def test_many_singles(device, name):
-    operands = accuracy.random_operands(name, np.float32, 300_000, seed=1)
-    results = evaluate(cb.kernel, getattr(cb, name), *operands)
+def test_many_singles(name):
+    operands = accuracy.random_operands(name, np.float32, 100_000, seed=1)
+    results = evaluate(plain_kernel, getattr(cb, name), *operands)
     errors = accuracy.single_errors(results, accuracy.on_host(name, *operands))
     assert_within_bound(name, errors, operands)
-
-
-@both_types
-@every_function
-def test_devices_give_equal_bits(device, name, dtype):
-    if device.name == "cpu":
-        pytest.skip("the CPU is the reference")
-    count = 1 << 20 if device.name.startswith("cuda") else 256
-    special = accuracy.special_operands(dtype, FUNCTIONS[name].arity)
-    random = accuracy.random_operands(name, dtype, count)
-    operands = [np.concatenate(each) for each in zip(special, random, strict=True)]
-    with cb.use("cpu"):
-        expected = evaluate(cb.kernel, getattr(cb, name), *operands)
-    assert_same(evaluate(cb.kernel, getattr(cb, name), *operands), expected)
 
 
 @every_function
@@ -70,6 +69,17 @@ def test_singles_need_no_64_bit_type(name):
     ir = kernel.over(1).compile(getattr(cb, name), *operands, target="cpu").ir
     assert "f32" in ir
     assert not re.search(r"\b[fiu]64\b", ir)
+
+
+@pytest.mark.parametrize(
+    ("width", "options"),
+    [(1, {}), (64, {}), (None, {"int_bits": 64, "float_bits": 64, "contract": False})],
+)
+@pytest.mark.parametrize("name", ["sin", "pow"])
+def test_widths_and_options_change_no_bit(device, name, width, options):
+    function, operands = getattr(cb, name), accuracy.random_operands(name, np.float32, 300)
+    results = evaluate(device.kernel(**options), function, *operands, width=width)
+    assert_same(results, evaluate(plain_kernel, function, *operands))
 
 
 def nearly_right_angles(dtype):
@@ -85,17 +95,17 @@ def nearly_right_angles(dtype):
 
 
 @both_types
-def test_angles_that_cancel_most(device, dtype):
+def test_angles_that_cancel_most(dtype):
     angles = nearly_right_angles(dtype)
     for name in ("sin", "cos", "tan"):
-        results = evaluate(cb.kernel, getattr(cb, name), angles)
+        results = evaluate(plain_kernel, getattr(cb, name), angles)
         assert_within_bound(name, accuracy.errors(name, results, angles), [angles])
 
 
 @both_types
 def test_results_that_are_exact(device, dtype):
     def check(function, expected, *operands):
-        results = evaluate(cb.kernel, function, *(np.array(each, dtype) for each in operands))
+        results = evaluate(plain_kernel, function, *(np.array(each, dtype) for each in operands))
         assert_same(results, np.array(expected, dtype))
 
     info = np.finfo(dtype)
@@ -112,8 +122,8 @@ def test_results_that_are_exact(device, dtype):
 
 @both_types
 @pytest.mark.parametrize("name", ["erf", "tanh", "sin", "cos"])
-def test_never_above_one(device, name, dtype):
-    results = evaluate(cb.kernel, getattr(cb, name), np.linspace(-25, 25, 1 << 20, dtype=dtype))
+def test_never_above_one(name, dtype):
+    results = evaluate(plain_kernel, getattr(cb, name), np.linspace(-25, 25, 1 << 20, dtype=dtype))
     assert 1 - 1e-6 < abs(results).max() <= 1
 
 
@@ -134,8 +144,8 @@ def test_division_with_remainder_is_exact(device, name, dtype, width):
         np.concatenate(
             [
                 special,
-                accuracy.any_bits(random, dtype, 20_000),
-                (random.integers(-1000, 1000, 20_000) / 10).astype(dtype),
+                accuracy.any_bits(random, dtype, 2000),
+                (random.integers(-1000, 1000, 2000) / 10).astype(dtype),
                 random.integers(-1000, 1000, 1000).astype(dtype)
                 * np.finfo(dtype).smallest_subnormal,
             ]

@@ -144,7 +144,7 @@ def _error(result, exact, info):
 
 
 def errors(name, results, *operands):
-    """In ULP of the true value. Where C defines a special value, anything else is infinitely off."""
+    """In ULP of the true value. A wrong sign or special value is infinitely far off."""
     info, found = np.finfo(results.dtype), []
     rows = zip(
         *(each.tolist() for each in (results, on_host(name, *operands), *operands)), strict=True

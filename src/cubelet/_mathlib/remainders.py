@@ -43,4 +43,5 @@ def floor_div(x: Float, y: Float) -> Float:
     quotient = cb.select(_has_other_sign(remainder, y), quotient - 1, quotient)
     # It is an integer but for rounding. Python takes the nearest, and the lower of two.
     whole = cb.floor(quotient)
-    return cb.copysign(cb.select(quotient - whole > 0.5, whole + 1, whole), x * y)
+    whole = cb.select(quotient - whole > 0.5, whole + 1, whole)
+    return cb.copysign(whole, x * cb.copysign(1.0, y))
