@@ -1,0 +1,1 @@
+"""Tests the compiler with random kernels. Run `python -m fuzz --help`."""

@@ -1,0 +1,62 @@
+"""Compare devices on random kernels, or see that random edits of them end in a clear error."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import os
+import sys
+import time
+from pathlib import Path
+
+import cubelet as cb
+from fuzz import edits
+from fuzz.campaign import Campaign
+from fuzz.compare import compare
+from fuzz.generator import generate
+
+
+def _seeds(text: str) -> range:
+    first, _, end = text.partition(":")
+    return range(int(first), int(end or int(first) + 1))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m fuzz", description=__doc__)
+    add = parser.add_argument
+    add("--edits", action="store_true", help="edit the kernels, which mostly makes them invalid")
+    add("--devices", help="those to compare with check, with commas between (default: all)")
+    add("--seeds", type=_seeds, default="0:200", help="one seed, or FIRST:END (default: 0:200)")
+    add("--jobs", type=int, default=1, help="worker processes (default: 1)")
+    add("--output", type=Path, default="build/fuzz", help="the directory for failures")
+    add("--seconds", type=float, default=math.inf, help="start no case after this long")
+    add("--timeout", type=float, default=60, help="seconds after which a case hangs (default: 60)")
+    add("--shrink", type=float, default=20, help="seconds to shrink each failure (default: 20)")
+    add("--show", action="store_true", help="print the cases as scripts, and run nothing")
+    options = parser.parse_args()
+
+    os.environ["CUBELET_THREADS"] = "2"
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    try:
+        found = map(cb.device, options.devices.split(",")) if options.devices else cb.devices()
+        devices = tuple(str(device) for device in found if device.kind != "check")
+    except cb.LaunchError as error:
+        parser.error(str(error))
+    make, judge = (edits.edited, edits.judge) if options.edits else (generate, compare)
+    if options.show:
+        print(*(make(seed).script(devices) for seed in options.seeds), sep="\n")
+        return 0
+
+    start = time.monotonic()
+    report = options.output / f"{'edits' if options.edits else 'kernels'}-{'-'.join(devices)}.txt"
+    campaign = Campaign(
+        make, judge, devices, report, start + options.seconds, options.timeout, options.shrink
+    )
+    campaign.run(options.seeds, options.jobs)
+    print(f"check and {', '.join(devices)}, in {time.monotonic() - start:.0f} s:")
+    print(campaign.summary(len(options.seeds)))
+    return int(bool(campaign.failed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

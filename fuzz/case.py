@@ -1,0 +1,81 @@
+"""A kernel with its launch, all as text, so that it can be sent, shrunk and printed."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import cubelet as cb
+from fuzz import data
+
+IMPORTS = "import math\n\nimport numpy as np\n\nimport cubelet as cb\n\n\n"
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: str
+    """Equal for failures that probably share a cause. Shrinking keeps it."""
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Case:
+    body: str
+    arguments: dict[str, str]
+    """An expression for each parameter, in terms of the buffers."""
+    buffers: dict[str, str]
+    grid: tuple[Any, ...]
+    """`(shape,)` for `.over`, or `(cube_count, cube_dim)`."""
+    options: dict[str, Any]
+    fault: str | None = None
+    """The one kind of `KernelError` that the kernel may raise."""
+    is_plain: bool = False
+    """Whether CPython, with NumPy's scalars, should give the same bits."""
+    target: str | None = None
+    """What to call `.compile()` for, which verifies the IR after each pass."""
+
+    @property
+    def source(self) -> str:
+        body = textwrap.indent(self.body, "    ")
+        return f"{IMPORTS}def kernel({', '.join(self.arguments)}):\n{body}\n"
+
+    def launch(self, **options: Any) -> cb.Launch:
+        kernel = cb.from_source(self.source, "kernel").with_options(**self.options | options)
+        return kernel.over(*self.grid) if len(self.grid) == 1 else kernel[self.grid]
+
+    def allocate(self) -> tuple[dict[str, Any], list[Any]]:
+        """Fresh buffers, and the arguments that view them."""
+        names = {"np": np, "cb": cb, "fill": data.fill}
+        buffers = {name: eval(text, names) for name, text in self.buffers.items()}
+        return buffers, [eval(text, names | buffers) for text in self.arguments.values()]
+
+    def script(self, devices: tuple[str, ...]) -> str:
+        """A program that shows the failure and needs only Cubelet."""
+        helpers = inspect.getsource(data).partition("import numpy as np\n")[2].strip()
+        grid = f".over({self.grid[0]})" if len(self.grid) == 1 else str(list(self.grid))
+        lines = [
+            f"launch = cb.kernel(kernel, **{self.options}){grid}",
+            "results = []",
+            f"for device in {('check', *devices)}:",
+            *(f"    {name} = {text}" for name, text in self.buffers.items()),
+            f"    arguments = [{', '.join(self.arguments.values())}]",
+            *([f"    launch.compile(*arguments, target={self.target!r})"] if self.target else []),
+            "    try:",
+            "        with cb.use(device):",
+            "            launch(*arguments)",
+            "    except cb.KernelError as error:",
+            "        print(device, error.kind, error)",
+            f"    results.append(dict({', '.join(f'{name}={name}' for name in self.buffers)}))",
+            "    print(device, difference(results[0], results[-1]) or 'equals check')",
+        ]
+        source = self.source.replace("import numpy", "import ml_dtypes\nimport numpy", 1)
+        return "\n\n".join([source, helpers + "\n", "\n".join(lines) + "\n"])
+
+
+def mentions(text: str, name: str) -> bool:
+    return re.search(rf"\b{name}\b", text) is not None
