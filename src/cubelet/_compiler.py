@@ -14,7 +14,9 @@ from cubelet._ir.nodes import Kernel
 from cubelet._ir.printer import format_kernel
 from cubelet._ir.verifier import verify
 from cubelet._library import library
+from cubelet._passes.addresses import gather_offsets
 from cubelet._passes.analysis.cost import straight_cost
+from cubelet._passes.analysis.remarks import Remark, remarks
 from cubelet._passes.approximate import approximate
 from cubelet._passes.constants import type_constants
 from cubelet._passes.dead_code import remove_dead_code
@@ -26,12 +28,16 @@ from cubelet._passes.gang.width import widest_for_cpu, width_for_cpu, width_for_
 from cubelet._passes.hoist import hoist
 from cubelet._passes.inline_math import inline_math
 from cubelet._passes.layout import lay_out_for_cpu, lay_out_for_cuda
+from cubelet._passes.long_loops import unroll_long_loops
 from cubelet._passes.narrow_floats import Hardware, lower_narrow_floats
 from cubelet._passes.overflow import require_no_overflow
 from cubelet._passes.precision import place_roundings
 from cubelet._passes.predicates import lower_predicates
+from cubelet._passes.prefetch import prefetch
+from cubelet._passes.promote_locals import promote_locals
 from cubelet._passes.prove import prove
 from cubelet._passes.scans import expand_scans
+from cubelet._passes.short_loops import expand_short_loops
 from cubelet._passes.simplify import simplify
 from cubelet._passes.single_exit import make_single_exit
 from cubelet._passes.unroll import unroll_vectors
@@ -54,6 +60,8 @@ class CompiledKernel:
     """The IR from the front end, then after each pass, by name."""
     ir: str = field(repr=False)
     """The optimised IR of one unit."""
+    remarks: tuple[Remark, ...] = ()
+    """The lines that forced a gather, a spill or a kept check."""
 
 
 def build(kernel: Kernel, target: Target) -> Program | Kernel:
@@ -64,10 +72,13 @@ def build(kernel: Kernel, target: Target) -> Program | Kernel:
 def inspect(kernel: Kernel, target: Target) -> CompiledKernel:
     """Compile the front end's IR, which is used up, verifying and keeping every stage."""
     stages: dict[str, str] = {}
-    built = _Pipeline(kernel, target, stages).compile()
+    pipeline = _Pipeline(kernel, target, stages)
+    built = pipeline.compile()
     if isinstance(built, Kernel):
         return CompiledKernel(stages["math"], stages, stages["math"])
-    return CompiledKernel(built.code.decode(), stages, stages["hoist"])
+    return CompiledKernel(
+        built.code.decode(), stages, stages["hoist"], tuple(sorted(pipeline.remarks))
+    )
 
 
 def widest_vector(kernel: Kernel, target: Target) -> int:
@@ -92,6 +103,7 @@ class _Pipeline:
         self.kernel = kernel
         self.target = target
         self.stages = stages
+        self.remarks: set[Remark] = set()
 
     def stage(self, name: str, *passes: Callable[[Kernel], None]) -> None:
         for run in passes:
@@ -99,6 +111,8 @@ class _Pipeline:
         if self.stages is not None:
             verify(self.kernel, allow_literals="constants" not in (name, *self.stages))
             self.stages[name] = format_kernel(self.kernel)
+            if name in ("early_checks", "cleanup"):  # the first still shows every check
+                self.remarks |= remarks(self.kernel)
 
     def compile(self) -> Program | Kernel:
         is_cuda = self.target.kind == "cuda"
@@ -121,19 +135,21 @@ class _Pipeline:
         self.stage(
             "narrow_floats", lambda k: lower_narrow_floats(k, _hardware(self.target), library)
         )
-        self.stage("ranges", prove, simplify, remove_dead_code)
+        self.stage("short_loops", expand_short_loops, simplify)
+        self.stage("ranges", prove, promote_locals, simplify, remove_dead_code)
         self.stage("hoist", hoist)
         return self.for_cuda() if is_cuda else self.for_cpu()
 
     def for_cpu(self) -> Program:
         kernel = self.kernel
-        width = width_for_cpu(kernel, self.target.plane_dim)
+        width = width_for_cpu(kernel, self.target.plane_dim, toolchain.host().register_bits)
         gangs = -(-math.prod(kernel.cube_dim or ()) // width)
         cost = straight_cost(kernel.body)
         self.stage("early_checks", check_early, drop_counter_bounds)
         self.stage("layout", lambda k: lay_out_for_cpu(k, width), simplify, remove_dead_code)
         self.stage("gang", form_gangs)
-        self.stage("cleanup", simplify, remove_dead_code, hoist)
+        self.stage("cleanup", gather_offsets, simplify, remove_dead_code, hoist)
+        self.stage("prefetch", prefetch, hoist, gather_offsets, remove_dead_code)
         return generate_for_cpu(
             kernel, toolchain.host(), cost and cost * gangs, readable=self.stages is not None
         )
@@ -143,10 +159,11 @@ class _Pipeline:
         threads = math.prod(kernel.cube_dim or (_CUDA_THREADS,))
         self.stage("warps", lambda k: lower_to_warps(k, has_integer_reduce=capability >= 80))
         width = width_for_cuda(kernel)
-        self.stage("early_checks", lambda k: check_early(k, width > 1), drop_counter_bounds)
+        self.stage("early_checks", lambda k: check_early(k, width > 1))
+        self.stage("long_loops", unroll_long_loops, drop_counter_bounds)
         self.stage(
             "layout", lambda k: lay_out_for_cuda(k, width, threads), simplify, remove_dead_code
         )
         self.stage("gang", form_gangs)
-        self.stage("cleanup", simplify, remove_dead_code)
+        self.stage("cleanup", gather_offsets, simplify, gather_offsets, remove_dead_code)
         return generate_for_cuda(kernel, capability, threads)

@@ -8,6 +8,8 @@ from typing import Literal
 MAX_CUBE_DIM = 1024
 MAX_LANES = 64
 MAX_LOCAL_BYTES = 64 * 1024
+OFFSET_MARGIN = 1 << 16
+"""Code for an array with a unit stride assumes that offsets this near a real one do not wrap."""
 
 
 @dataclass(frozen=True, slots=True)

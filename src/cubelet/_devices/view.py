@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubelet._ir.types import Type
+from cubelet._target import OFFSET_MARGIN
 
 HOST = "cpu"
 MAX_ALIGNMENT = 16
@@ -59,7 +60,8 @@ def layout(element: Type, shape: tuple[int, ...], strides: tuple[int, ...]) -> L
     high = sum(end for end in ends if end > 0) + width if size else 0
     step = 1 if any(stride % width for stride in strides) else width
     unit_axes = [axis for axis, stride in enumerate(strides) if stride == width == step]
-    unit_axis = max(unit_axes, default=None)
+    is_near_wrapping = 2**31 - OFFSET_MARGIN <= (high - low) // step < 2**31
+    unit_axis = None if is_near_wrapping else max(unit_axes, default=None)
     stride_bits = 0
     for axis, stride in enumerate(strides):
         if axis != unit_axis:

@@ -32,6 +32,10 @@ def _position(context: Context, name: str, axis: int | None, dims: tuple[int, in
     def other(name: str, axis: int | None = axis) -> Size:
         return _position(context, name, axis, dims)
 
+    def promise(size: Size, low: int, high: int) -> Size:
+        return context.emit(ops.within, size, low, high) if high <= context.int_type.maximum else size
+
+    most_cubes = context.int_type.maximum // math.prod(dims)  # `int` holds the number of units
     counts, plane_dim = context.kernel.extents, context.target.plane_dim
     match name:
         case "CUBE_DIM":
@@ -47,7 +51,8 @@ def _position(context: Context, name: str, axis: int | None, dims: tuple[int, in
         case "UNIT_POS_IN_PLANE":
             return sizes.apply(context, ops.floor_mod, other("UNIT_POS"), plane_dim)
         case "CUBE_COUNT" if axis is None:
-            return sizes.multiply(context, sizes.multiply(context, counts[0], counts[1]), counts[2])
+            area = sizes.multiply(context, counts[0], counts[1])
+            return promise(sizes.multiply(context, area, counts[2]), 1, most_cubes + 1)
         case "CUBE_COUNT":
             return counts[axis or 0]
         case "CUBE_POS" if axis is None:
@@ -56,7 +61,7 @@ def _position(context: Context, name: str, axis: int | None, dims: tuple[int, in
                 flat = sizes.add(
                     context, sizes.multiply(context, flat, counts[each]), other(name, each)
                 )
-            return flat
+            return promise(flat, 0, most_cubes)
         case "CUBE_POS":
             return context.emit(ops.cube_position, type=context.int_type, detail=axis)
     return sizes.add(

@@ -162,6 +162,8 @@ class Counter:
                 more = context.emit(
                     ops.gt, self._distance(current, self.stop), self._distance(0, self.step)
                 )
+            assert more.source is not None
+            more.source.flags |= Flag.LAST_TEST
             return more, [following]
 
         def run() -> None:

@@ -28,6 +28,8 @@ gather = Opcode("gather", (OWN, OWN), ELEMENT, Effect.READ)
 """A `load` for each of a vector of offsets and of guards, laid end to end."""
 scatter = Opcode("scatter", (OWN, OWN, ELEMENT), None, Effect.WRITE)
 
+prefetch = Opcode("prefetch", (INDEX,), None, Effect.REPORT)
+"""A hint that the buffer will be read here. Any offset is safe."""
 approximate = Opcode("approximate", (SAME,), SAME, per_lane=True)
 """A GPU's own approximation of the f32 function named `detail`."""
 

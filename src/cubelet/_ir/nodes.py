@@ -32,6 +32,8 @@ class Flag:
     """A cast that the user did not write, so it is no request to round to 16 bits."""
     EXPRESSION = 16
     """An `if` or `block` that is no run-time `if` statement, so its results do not round."""
+    LAST_TEST = 64
+    """The comparison that says whether a `range` has another item."""
     LIKELY = 32
     """An `if` whose second branch is rare."""
 
@@ -199,6 +201,9 @@ class Kernel:
     def extents(self) -> list[Parameter]:
         count = 3 if self.cube_dim else self.rank
         return [each for each in self.parameters[:count] if isinstance(each, Parameter)]
+
+    def used_values(self) -> set[Value]:
+        return {operand for op in self.walk() for operand in op.operands}
 
     def buffers(self) -> list[Buffer]:
         """The buffers that the body uses, in order of first use."""

@@ -106,7 +106,7 @@ in_bounds = _lanewise("in_bounds", 2, _INTEGERS, lambda _, i, n: (i >= 0) & (i <
 """`0 <= index < length`, for a length that is not negative."""
 select = _lanewise("select", (TEST, SAME, SAME), None, plain(np.where))
 within = _lanewise("within", 3, _INTEGERS, lambda _, counter, low, high: counter)
-"""A loop's counter, with the promise that `low <= counter < high`."""
+"""A value, such as a loop's counter, with the promise that `low <= value < high`."""
 
 # Conversions
 

@@ -229,6 +229,15 @@ def _permute(builder: Builder, op: Op) -> Replacement:
     return None
 
 
+def _reduce(builder: Builder, op: Op) -> Replacement:
+    (vector,) = op.operands
+    if isinstance(vector, Constant) and vector.type.is_bool:
+        return constant(
+            bool((np.all if op.detail is ops.and_ else np.any)(vector.value)), op.result.type
+        )
+    return None
+
+
 def _mask_bits(builder: Builder, op: Op) -> Replacement:
     if not isinstance(op.operands[0], Constant):
         return None
@@ -266,6 +275,7 @@ _RULES: dict[Opcode, Callable[[Builder, Op], Replacement]] = {
     ops.vector: _construct,
     ops.extract: _extract,
     ops.shuffle: _shuffle,
+    ops.reduce: _reduce,
     ops.load: _access,
     ops.store: _access,
     ops.require: lambda _, op: () if _number(op.operands[0]) else None,

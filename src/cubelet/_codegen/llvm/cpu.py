@@ -33,6 +33,7 @@ class CpuEmitter(Emitter):
             machine.task_bound: lambda op: self.writer.term(
                 types.i64, ("%first", "%end")[op.detail]
             ),
+            machine.prefetch: self.prefetch,
             machine.interleave: self.interleave,
             machine.pause: self.pause,
             ops.sync_count: lambda op, flag: self.pause(op, self.cast(flag, types.i32)),
@@ -67,7 +68,10 @@ class CpuEmitter(Emitter):
                 self.pointers[buffer] = f"@table{number}"
                 self.table(buffer, self.pointers[buffer])
             elif buffer.space is Space.SHARED:
-                in_scratch(name, _size(buffer))
+                # A gang's unmasked access may reach this far outside.
+                padding = aligned(self.kernel.gang * buffer.element.size, 64)
+                self.scratch_bytes += padding
+                in_scratch(name, _size(buffer) + padding)
             elif self.interleaving or _size(buffer) > _LARGEST_ON_STACK:
                 in_scratch(name, _size(buffer) * (self.turns.detail if self.turns else 1))
             else:
@@ -122,6 +126,10 @@ class CpuEmitter(Emitter):
         if self.interleaving:
             for value, term in zip(values, terms, strict=True):
                 self.interleaving.save(value, term)
+
+    def prefetch(self, op: Op, offset: Term) -> None:
+        w, address = self.writer, self.place(op).address(self.writer, offset)
+        w.do(w.call("void", "llvm.prefetch.p0", address, "i32 0", "i32 2", "i32 1"))
 
     def interleave(self, op: Op) -> None:
         assert self.interleaving is not None

@@ -17,6 +17,7 @@ from cubelet._ir.nodes import Buffer, Constant, Flag, Kernel, Op, Region, Undefi
 from cubelet._ir.opcode import Opcode
 from cubelet._ir.types import Type
 from cubelet._passes.analysis.multiples import Multiples
+from cubelet._target import OFFSET_MARGIN
 
 # Never `nnan` or `ninf`: tests for NaN and infinity stay true under `fast_math`.
 _FAST_MATH = "reassoc nsz arcp contract afn "
@@ -135,7 +136,12 @@ class Emitter(ABC):
     def place(self, op: Op) -> Place:
         buffer: Buffer = op.detail
         alignment = math.gcd(buffer.alignment, self.multiples[op.operands[0]] * buffer.step)
-        return Place(buffer, *self.base(buffer), alignment, self.has_masked_access(buffer.element))
+        displacement = 0
+        match op.operands[0].source:
+            case Op(ops.add, [_, Constant(int(amount))]) if abs(amount) < OFFSET_MARGIN // 2:
+                displacement = amount if op.operands[0].type.is_signed else 0
+        is_masked = self.has_masked_access(buffer.element)
+        return Place(buffer, *self.base(buffer), alignment, is_masked, displacement)
 
     def any_atomic(self, op: Op, offset: Term, *values: Term) -> Term:
         return self.atomic(op, self.place(op).address(self.writer, offset), values)

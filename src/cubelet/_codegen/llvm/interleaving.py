@@ -96,7 +96,7 @@ class Interleaving:
 
 def _uses_after_a_pause(body: Region) -> dict[tuple[Op, Value], None]:
     """Each `(user, value)` that a pause may separate from the value's definition, in order."""
-    defined_in: dict[Value, int] = {}
+    defined_in = dict.fromkeys(body.parameters, 0)
     found: dict[tuple[Op, Value], None] = {}
     stretch = 0
 

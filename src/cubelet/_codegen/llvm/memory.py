@@ -23,9 +23,15 @@ class Place:
     alignment: int
     has_masked_access: bool
     """Whether to leave masks to LLVM, which otherwise makes a branch for each lane."""
+    displacement: int = 0
+    """A constant part of the offset, which is added after widening so that it costs nothing."""
 
     def address(self, w: Writer, offset: Term) -> str:
+        if self.displacement:
+            offset = w.binary("sub", offset, self.displacement)
         wide = w.resize(offset, types.i64)
+        if self.displacement:
+            wide = w.binary("add", wide, self.displacement)
         step = f"[{self.buffer.step} x i8]"
         pointer = w.raw(f"getelementptr {step}, {self.pointer_type} {self.base}, {wide}")
         return f"{self.pointer_type} {pointer}"

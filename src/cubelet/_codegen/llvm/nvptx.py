@@ -28,6 +28,7 @@ class NvptxEmitter(Emitter):
         self.shared_bytes = 0
         self.pointers: dict[Buffer, tuple[str, str]] = {}
         self.effects = effects(kernel)[kernel]
+        self.used = kernel.used_values()
         has_barriers = self.effects.codes & BARRIER_CODES
         self.in_step = _barriers_in_step(kernel) if has_barriers else set()
         w = self.writer
@@ -147,6 +148,12 @@ class NvptxEmitter(Emitter):
     def atomic(self, op: Op, address: str, values: Sequence[Term]) -> Term:
         w, type, is_shared = self.writer, op.detail.element, op.detail.space is Space.SHARED
         scope = 'syncscope("block")' if is_shared else 'syncscope("device")'
+        if op.code is ops.atomic_add and op.result not in self.used:
+            if type.bits >= 32 and not is_shared:
+                # A reduction does not wait for memory to answer, and LLVM never chooses one.
+                name = type.name if type.is_float else type.unsigned.name
+                self.ptx(f"red.relaxed.gpu.global.add.{name} [$0], $1;", address, values[0])
+                return w.zero(type)
         if op.code in (ops.atomic_add, ops.atomic_sub) and type.is_float:
             amount = narrow.as_float(w, values[0]) if type.bits == 16 else values[0]
             name = w.raw(f"fneg {amount}") if op.code is ops.atomic_sub else amount.name

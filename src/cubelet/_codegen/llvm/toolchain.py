@@ -24,6 +24,10 @@ class Processor:
         return f"+{feature}" in self.features.split(",")
 
     @property
+    def register_bits(self) -> int:
+        return 512 if self.has("avx512bw") else 256 if self.has("avx") else 128
+
+    @property
     def is_arm(self) -> bool:
         return self.triple.startswith(("aarch64", "arm64"))
 

@@ -24,7 +24,9 @@ class Ranges:
 
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
-        self.intervals: dict[Value, Interval] = {}
+        # A launch is not empty, and `int` holds its number of units.
+        self.longest = kernel.int_type.maximum // math.prod(kernel.cube_dim or ())
+        self.intervals: dict[Value, Interval] = dict.fromkeys(kernel.extents, (1, self.longest))
         self.bounds: dict[Value, tuple[tuple[Value, int], ...]] = {}  # value <= other + slack
         self.truths: dict[Value, bool] = {}
         self.undo: list[tuple[Value, Interval, tuple[tuple[Value, int], ...]]] = []
@@ -163,7 +165,7 @@ class Ranges:
             dims = self.kernel.cube_dim
             return 0, (math.prod(dims) if op.detail is None else dims[op.detail]) - 1
         if code in (ops.index, ops.cube_position):
-            return 0, type.maximum - 1
+            return 0, self.longest - 1
         if code in (ops.count_ones, ops.leading_zeros, ops.trailing_zeros):
             return 0, type.bits
         if not code.per_lane or any(operand.type.is_float for operand in op.operands):

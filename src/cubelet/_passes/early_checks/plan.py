@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
 
-from cubelet._ir import flow, ops, types
+from cubelet._ir import ops, types
 from cubelet._ir.builder import TRUE, Builder
 from cubelet._ir.nodes import Constant, Op, Region, Value
 from cubelet._ir.opcode import Effect
 from cubelet._ir.rewriting import clone_op
 from cubelet._ir.types import Type
-from cubelet._passes.analysis.ranges import is_comparison
+from cubelet._passes.analysis.counters import Counter, find_counter
 
 Path = tuple[tuple[Value, bool], ...]
 """The branches that lead to a check."""
@@ -21,28 +20,19 @@ Path = tuple[tuple[Value, bool], ...]
 _DEEPEST = 24
 
 
-@dataclass(frozen=True, slots=True)
-class _Counter:
-    """Of a loop that always runs to its end."""
-
-    low: Value
-    high: Value
-    step: Value
-
-
 class Plan:
     def __init__(self, stretch: Sequence[Op], int_type: Type) -> None:
         self.int_type = int_type
         self.size = 0
         self.gain = 0
         self.depths: dict[Value, int | None] = {}  # of what is defined here; None if not known
-        self.counters: dict[Value, _Counter] = {}
+        self.counters: dict[Value, Counter] = {}
         self.decided: dict[Op, set[Value]] = {}
         self.tests: dict[Path, dict[Value, None]] = {}
         # For each path, index and length: the least and greatest constant added to the index.
         self.spans: dict[Path, dict[tuple[Value, Value], tuple[int, int]]] = {}
         self.copies: dict[Value, Value] = {}
-        self._scan(stretch, (), None)
+        self._scan(stretch, (), False)
 
     @property
     def is_worthwhile(self) -> bool:
@@ -52,7 +42,7 @@ class Plan:
         """Whether it can be computed before the stretch."""
         return self.depths.get(value, 0) is not None
 
-    def _scan(self, sequence: Sequence[Op], path: Path | None, loop: Op | None) -> None:
+    def _scan(self, sequence: Sequence[Op], path: Path | None, is_in_loop: bool) -> None:
         for op in sequence:
             self.size += 1
             depth = None
@@ -61,30 +51,24 @@ class Plan:
             self.depths.update(
                 dict.fromkeys(op.results, depth if (depth or 0) < _DEEPEST else None)
             )
-            if op.code is ops.within and loop:
-                self._find_counter(op, loop)
-            elif op.code is ops.require and path is not None:
-                self._consider(op, path, loop is not None)
+            if op.code is ops.require and path is not None:
+                self._consider(op, path, is_in_loop)
             elif op.code is ops.loop:
                 self.depths.update(dict.fromkeys(op.regions[0].parameters))
-                self._scan(op.regions[0].ops, path, op)
+                self._add_counter(op)
+                self._scan(op.regions[0].ops, path, True)
             elif op.code is ops.if_:
                 for region, truth in zip(op.regions, (True, False), strict=True):
                     known = path is not None and self.is_known(op.operands[0])
                     inner = (*(path or ()), (op.operands[0], truth)) if known else None
-                    self._scan(region.ops, inner, loop)
+                    self._scan(region.ops, inner, is_in_loop)
 
-    def _find_counter(self, op: Op, loop: Op) -> None:
-        (raw, low, high), (again, following, _) = op.operands, flow.loop_parts(loop)
-        parameters = loop.regions[0].parameters
-        # A `break` would make the condition something other than the counter's own comparison.
-        if raw not in parameters or not (again.source and is_comparison(again.source)):
-            return
-        match following[parameters.index(raw)].source:
-            case Op(ops.add, [counter, step]) if counter is op.result and _mentions(again, counter):
-                inner = {result for each in loop.regions[0].ops for result in each.results}
-                if all(self.is_known(each) and each not in inner for each in (low, high, step)):
-                    self.counters[op.result] = _Counter(low, high, step)
+    def _add_counter(self, loop: Op) -> None:
+        if counter := find_counter(loop):
+            inner = {result for each in loop.regions[0].ops for result in each.results}
+            bounds = counter.low, counter.high, counter.step
+            if all(self.is_known(each) and each not in inner for each in bounds):
+                self.counters[counter.value] = counter
 
     def _consider(self, check: Op, path: Path, is_in_loop: bool) -> None:
         decided = set()
@@ -194,7 +178,7 @@ class Plan:
         products = emit(ops.mul, a, c), emit(ops.mul, b, d)
         return emit(ops.min_, *products), emit(ops.max_, *products)
 
-    def _ends(self, builder: Builder, counter: _Counter) -> tuple[Value, Value]:
+    def _ends(self, builder: Builder, counter: Counter) -> tuple[Value, Value]:
         """The least and greatest values that the counter really takes."""
         emit, unsigned = builder.emit, counter.low.type.unsigned
         low, high, step = (
@@ -246,8 +230,3 @@ def _without_constant(index: Value) -> tuple[Value, int]:
         case Op(ops.add, [base, Constant(int(amount))]) if abs(amount) < 1 << 24:
             return base, amount
     return index, 0
-
-
-def _mentions(value: Value, wanted: Value, depth: int = 4) -> bool:
-    operands = value.source.operands if value.source and depth else ()
-    return value is wanted or any(_mentions(each, wanted, depth - 1) for each in operands)

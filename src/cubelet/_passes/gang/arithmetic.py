@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
+
 from cubelet._ir import ops, types
+from cubelet._ir.builder import FALSE, TRUE
 from cubelet._ir.nodes import Constant, Op, Value
 from cubelet._passes.gang.lanes import Gang, Lanes, Linear, Test, Varying, is_uniform
 
-_ORDERED = frozenset({ops.lt, ops.le, ops.gt, ops.ge, ops.in_bounds})
+_COMPARISONS = frozenset({ops.eq, ops.ne, ops.lt, ops.le, ops.gt, ops.ge, ops.in_bounds})
 
 
 def compute(gang: Gang, op: Op) -> Lanes:
@@ -15,10 +19,26 @@ def compute(gang: Gang, op: Op) -> Lanes:
     given = [gang[operand] for operand in op.operands]
     if op.code is ops.and_ and op.result.type is types.boolean:
         return gang.both(*given)
-    if op.code in _ORDERED and all(isinstance(lanes, Linear) for lanes in given):
-        if any(map(is_uniform, given)):
-            return Test(lambda: _per_lane(gang, op), _holds_at_both_ends(gang, op))
+    if op.code is ops.not_ and op.result.type is types.boolean:
+        return gang.negated(given[0])
+    if op.code is ops.or_ and op.result.type is types.boolean and Test in map(type, given):
+        hints = [gang.everywhere(each) for each in given if not isinstance(each, Varying)]
+        return Test(
+            _later(gang, op), functools.reduce(functools.partial(gang.emit, ops.or_), hints)
+        )
+    if op.code in _COMPARISONS and all(isinstance(lanes, Linear) for lanes in given):
+        if any(map(is_uniform, given)) and (test := _compare_ends(gang, op)):
+            return test
     return Varying(_per_lane(gang, op))
+
+
+def _later(gang: Gang, op: Op) -> Callable[[], Value]:
+    """Builds the operation where it is wanted, unless that would redo a long chain each time."""
+    for operand in op.operands:
+        if operand.source and operand.source.code is ops.or_ and isinstance(gang[operand], Test):
+            vector = _per_lane(gang, op)
+            return lambda: vector
+    return lambda: _per_lane(gang, op)
 
 
 def _per_lane(gang: Gang, op: Op) -> Value:
@@ -35,23 +55,34 @@ def _per_lane(gang: Gang, op: Op) -> Value:
     return gang.emit(op.code, *operands, type=gang.widened(type), detail=op.detail, flags=op.flags)
 
 
-def _holds_at_both_ends(gang: Gang, op: Op) -> Value:
+def _compare_ends(gang: Gang, op: Op) -> Test | None:
     """A linear value passes an ordered test in every lane if its ends do and it does not wrap."""
     emit, given = gang.emit, [gang[operand] for operand in op.operands]
+    position = int(is_uniform(given[0]))
+    moving, type, build = given[position], op.operands[0].type, _later(gang, op)
+    assert isinstance(moving, Linear)
+    span = moving.stride * gang.width
+    if abs(span) >= 1 << type.bits - 1:
+        return None
     first, last = (
         [gang.at(lanes, Constant(lane, types.i32)) for lanes in given]
         for lane in (0, gang.width - 1)
     )
-    holds = emit(ops.and_, emit(op.code, *first), emit(op.code, *last))
-    position = int(is_uniform(given[0]))
-    moving, type = given[position], op.operands[0].type
-    assert isinstance(moving, Linear)
-    if abs(moving.stride) * gang.width >= 1 << type.bits - 1:
-        return Constant(False, types.boolean)
+    if op.code in (ops.eq, ops.ne):
+        if moving.stride != 1:
+            return None
+        lane = gang.builder.cast(emit(ops.sub, first[1 - position], first[position]), type.unsigned)
+        if op.code is ops.eq:
+            return Test(build, FALSE, emit(ops.lt, lane, gang.width))
+        return Test(build, emit(ops.ge, lane, gang.width), TRUE)
+    ends = emit(op.code, *first), emit(op.code, *last)
+    holds = emit(ops.and_, *ends)
+    if span > 0 and gang.multiples[op.operands[position]] % span == 0:  # so it cannot wrap
+        return Test(build, holds, emit(ops.or_, *ends))
     if op.code is ops.in_bounds and position == 0 and type.is_signed:
-        return holds  # wrapping would make one end negative
-    order = ops.lt if moving.stride > 0 else ops.gt
-    return emit(ops.and_, holds, emit(order, first[position], last[position]))
+        return Test(build, holds)  # wrapping would make one end negative
+    is_in_order = emit(ops.lt if span > 0 else ops.gt, first[position], last[position])
+    return Test(build, emit(ops.and_, holds, is_in_order))
 
 
 def _across_lanes(gang: Gang, op: Op) -> Value:

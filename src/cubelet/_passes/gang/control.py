@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from cubelet._ir import flow, machine, ops
-from cubelet._ir.builder import Builder, constant
+from cubelet._ir.builder import TRUE, Builder, constant
 from cubelet._ir.nodes import Buffer, Constant, Flag, Kernel, Op, Region, Space, Undefined, Value
 from cubelet._ir.opcode import Effect
 from cubelet._passes.analysis.cost import speculation_cost
@@ -16,6 +16,8 @@ from cubelet._passes.gang.memory import Memory
 
 # Arithmetic this cheap is done rather than asking whether any lane wants it.
 _CHEAPER_THAN_A_TEST = 16
+
+_Iteration = tuple[Value, list[Value], list[Value]]
 
 _TOGETHER = {
     ops.plane_ballot: planes.ballot,
@@ -34,9 +36,9 @@ class Vectoriser:
     def __init__(self, kernel: Kernel, builder: Builder, uniformity: Uniformity) -> None:
         self.builder = builder
         self.uniformity = uniformity
-        self.lanes = Gang(builder, kernel.gang)
+        self.lanes = Gang(builder, kernel.gang, uniformity.multiples)
         self.memory = Memory(self.lanes)
-        self.used = {operand for op in kernel.walk() for operand in op.operands}
+        self.used = kernel.used_values()
 
     def gang(self, op: Op) -> None:
         gang, (count,) = self.lanes, op.operands
@@ -178,24 +180,53 @@ class Vectoriser:
         again, following, results = flow.loop_parts(op)
         initial = self.send(op.operands, body.parameters)
 
-        def together(*parameters: Value) -> tuple[Value, list[Value], list[Value]]:
+        def set_aside(mask: Lanes, kept: Sequence[Value]) -> list[Value]:
+            latest = zip(self.send(results, op.results), kept, strict=True)
+            return [self.blend(mask, new, old) for new, old in latest]
+
+        def together(*parameters: Value) -> _Iteration:
             self.receive(body.parameters, parameters)
             self.region(body, gang.mask)
             carried = self.send(following, body.parameters)
             return gang.first(gang[again]), carried, self.send(results, op.results)
 
         # Units that have left keep computing, unmasked; their results were put aside as they left.
-        def apart(active: Value, *state: Value) -> tuple[Value, list[Value], list[Value]]:
+        def apart(active: Value, *state: Value) -> _Iteration:
             mask, kept = Varying(active), state[len(initial) :]
             self.receive(body.parameters, state[: len(initial)])
             self.region(body, mask)
-            latest = zip(self.send(results, op.results), kept, strict=True)
-            finals = [self.blend(mask, new, old) for new, old in latest]
-            staying = gang.both(mask, gang[again])
+            finals, staying = set_aside(mask, kept), gang.both(mask, gang[again])
             carried = [gang.vector(staying), *self.send(following, body.parameters), *finals]
             return gang.anywhere(staying), carried, finals
+
+        # Neighbours on a range mostly leave together, which a few scalars can show.
+        def mostly_together(is_full: Value, active: Value, *state: Value) -> _Iteration:
+            mask, kept = Test(lambda: active, is_full), state[len(initial) :]
+            self.receive(body.parameters, state[: len(initial)])
+            self.region(body, mask)
+            staying = gang.both(mask, gang[again])
+
+            def some_leave() -> list[Value]:
+                rest = Varying(gang.vector(staying))
+                return [
+                    gang.anywhere(rest),
+                    gang.everywhere(rest),
+                    rest.vector,
+                    *set_aside(mask, kept),
+                ]
+
+            more, *masks = self.builder.branch(
+                gang.everywhere(staying),
+                lambda: [TRUE, TRUE, active, *kept],
+                some_leave,
+                Flag.LIKELY,
+            )
+            return more, [*masks[:2], *self.send(following, body.parameters), *masks[2:]], masks[2:]
 
         if self.uniformity.is_uniform(again):
             return self.builder.loop(initial, together)
         unset = [Undefined(gang.widened(result.type)) for result in op.results]
+        if again.source and again.source.flags & Flag.LAST_TEST:
+            masks = gang.everywhere(gang.mask), gang.vector(gang.mask)
+            return self.builder.loop([*masks, *initial, *unset], mostly_together)
         return self.builder.loop([gang.vector(gang.mask), *initial, *unset], apart)

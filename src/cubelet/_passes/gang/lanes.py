@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from cubelet._ir import machine, ops, types
 from cubelet._ir.builder import TRUE, Builder
-from cubelet._ir.nodes import Constant, Undefined, Value
+from cubelet._ir.nodes import Constant, Flag, Undefined, Value
 from cubelet._ir.types import Type
+from cubelet._passes.analysis.multiples import Multiples
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,9 @@ class Test:
     build: Callable[[], Value]
     everywhere: Value
     """A scalar that is true only if every lane is, and nearly always then."""
+    anywhere: Value | None = None
+    """A scalar that is true exactly if some lane is, where that is cheap. Then `everywhere` is
+    exact too."""
 
 
 Lanes = Linear | Varying | Test
@@ -42,7 +46,8 @@ EVERYONE = Linear(TRUE)
 class Gang:
     """The operations on lanes that the parts of the pass share."""
 
-    def __init__(self, builder: Builder, width: int) -> None:
+    def __init__(self, builder: Builder, width: int, multiples: Multiples) -> None:
+        self.multiples = multiples
         self.builder = builder
         self.emit = builder.emit
         self.width = width
@@ -123,7 +128,17 @@ class Gang:
     def anywhere(self, test: Lanes) -> Value:
         if isinstance(test, Linear):
             return test.base
-        return self.emit(ops.reduce, self.vector(test), detail=ops.or_)
+        if isinstance(test, Varying):
+            return self.emit(ops.reduce, test.vector, detail=ops.or_)
+        return (
+            test.anywhere
+            or self.builder.branch(
+                test.everywhere,
+                lambda: [TRUE],
+                lambda: [self.anywhere(Varying(test.build()))],
+                Flag.LIKELY,
+            )[0]
+        )
 
     def everywhere(self, test: Lanes) -> Value:
         match test:
@@ -149,6 +164,11 @@ class Gang:
     def negated(self, test: Lanes) -> Lanes:
         if isinstance(test, Linear):
             return Linear(self.emit(ops.not_, test.base))
+        if isinstance(test, Test) and test.anywhere:
+            everywhere, anywhere = (
+                self.emit(ops.not_, k) for k in (test.anywhere, test.everywhere)
+            )
+            return Test(lambda: self.emit(ops.not_, test.build()), everywhere, anywhere)
         return Varying(self.emit(ops.not_, self.vector(test)))
 
 

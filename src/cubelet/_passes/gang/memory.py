@@ -59,9 +59,8 @@ class Memory:
     def _load(self, buffer: Buffer, type: Type, offset: Lanes, guard: Lanes) -> Value:
         gang, emit, wide = self.gang, self.gang.emit, self.gang.widened(type)
         stride = _stride_in_elements(buffer, offset)
-        if stride == 1 and buffer.space is Space.LOCAL and isinstance(guard, Linear):
-            # An inactive unit's own array is as safe to read as an active one's.
-            return emit(ops.load, gang.first(offset), guard.base, type=wide, detail=buffer)
+        if _may_ignore_mask(buffer, type, stride, guard):
+            return emit(ops.load, gang.first(offset), gang.first(guard), type=wide, detail=buffer)
         wanted = gang.both(gang.mask, guard)
         if stride == 0:
             one = emit(
@@ -109,12 +108,19 @@ class Memory:
         def some() -> None:
             store(gang.spread(gang.vector(wanted), type.lanes), vector)
 
-        if buffer.space is Space.LOCAL and isinstance(guard, Linear) and not is_certain(gang.mask):
+        if _may_ignore_mask(buffer, type, stride, guard) and not is_certain(gang.mask):
             # No other thread sees this memory, so a blend can stand in for a masked store.
             old = self._load(buffer, type, offset, guard)
-            store(guard.base, gang.emit(ops.select, gang.vector(gang.mask), vector, old))
+            store(gang.first(guard), gang.emit(ops.select, gang.vector(gang.mask), vector, old))
         else:
             builder.branch(gang.everywhere(wanted), lambda: store(TRUE, vector), some, Flag.LIKELY)
+
+
+def _may_ignore_mask(buffer: Buffer, type: Type, stride: int | None, guard: Lanes) -> bool:
+    """Whether inactive lanes too fall in the thread's own memory: in their own local arrays, or
+    beside an active lane in a shared array, which the back end pads."""
+    is_own = buffer.space in (Space.LOCAL, Space.SHARED)
+    return is_own and stride == 1 and not type.is_vector and isinstance(guard, Linear)
 
 
 def _stride_in_elements(buffer: Buffer, offset: Lanes) -> int | None:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 
 from cubelet._ir import ops, types
-from cubelet._ir.builder import constant
-from cubelet._ir.nodes import Flag, Op, Region, Undefined, Value
+from cubelet._ir.builder import FALSE, constant
+from cubelet._ir.nodes import Flag, Op, Region, Space, Undefined, Value
 from cubelet._ir.rewriting import clone, clone_op
-from cubelet._passes.gang.lanes import Gang, Lanes, Linear, Test, Varying, is_certain, is_uniform
+from cubelet._passes.gang.lanes import Gang, Lanes, Linear, Test, Varying, is_uniform
 from cubelet._passes.gang.planes import reduce_active
 
 _COMBINED_BY = {ops.atomic_add: ops.add, ops.atomic_sub: ops.add}
@@ -32,7 +32,7 @@ def print_each(gang: Gang, op: Op) -> None:
         values = [gang.at(gang[operand], lane) for operand in op.operands]
         return gang.builder.do(ops.print_, *values, detail=op.detail).results
 
-    _each_active(gang, one, [])
+    _loop(gang, one, [])
 
 
 def atomic(gang: Gang, op: Op, is_result_used: bool) -> Lanes | None:
@@ -52,7 +52,18 @@ def atomic(gang: Gang, op: Op, is_result_used: bool) -> Lanes | None:
         return [gang.emit(ops.insert, vector, lane, old[0]) for vector in olds]
 
     olds = [Undefined(gang.widened(op.result.type))] if is_result_used else []
-    results = _each_active(gang, one, olds)
+
+    def everyone() -> Sequence[Value]:
+        carried: Sequence[Value] = olds
+        for lane in range(gang.width):
+            carried = one(constant(lane, types.i32), *carried)
+        return carried
+
+    # A global atomic costs far more than a turn of the loop.
+    is_written_out = gang.everywhere(gang.mask) if op.detail.space is Space.SHARED else FALSE
+    results = gang.builder.branch(
+        is_written_out, everyone, lambda: _loop(gang, one, olds), Flag.LIKELY
+    )
     return Varying(results[0]) if results else None
 
 
@@ -98,20 +109,11 @@ def _built(gang: Gang, lanes: Lanes) -> Lanes:
     return lanes if isinstance(lanes, Linear) else Varying(gang.vector(lanes))
 
 
-def _each_active(
-    gang: Gang, body: Callable[..., Sequence[Value]], carried: Sequence[Value]
-) -> Sequence[Value]:
-    """Run `body(lane, *carried)` for each active unit in order."""
-    if is_certain(gang.mask):
-        for lane in range(gang.width):
-            carried = body(constant(lane, types.i32), *carried)
-        return carried
-    return _loop(gang, body, carried)
-
-
 def _loop(
     gang: Gang, body: Callable[..., Sequence[Value]], carried: Sequence[Value]
 ) -> Sequence[Value]:
+    """Run `body(lane, *carried)` for each active unit in order."""
+
     def iteration(left: Value, *values: Value) -> tuple[Value, list[Value], Sequence[Value]]:
         results = body(gang.first_lane(left), *values)
         left = gang.emit(ops.and_, left, gang.emit(ops.sub, left, 1))

@@ -7,28 +7,33 @@ import math
 from cubelet._ir import ops
 from cubelet._ir.nodes import Kernel, Space
 from cubelet._passes.analysis.cost import straight_cost
-from cubelet._passes.analysis.effects import PLANE_CODES
+from cubelet._passes.analysis.effects import BARRIER_CODES, PLANE_CODES
 from cubelet._passes.analysis.uniformity import Uniformity
 
-# Two AVX2 registers of f32, which hides most latency without spilling.
 _USUAL = 16
+_WIDEST = 64
+_LIGHT = 64
 _MOST_PER_THREAD = 8
 # Longer kernels are bound by arithmetic, and would only need more registers.
 _MOST_COARSENED = 400
 
 
-def width_for_cpu(kernel: Kernel, plane_dim: int) -> int:
-    widest = 1
-    for op in kernel.walk():
-        if op.code in PLANE_CODES:
-            return plane_dim
-        widest = max([widest, *(result.type.lanes for result in op.results)])
-    width = max(1, _USUAL // _power_of_two_from(widest))
+def width_for_cpu(kernel: Kernel, plane_dim: int, register_bits: int) -> int:
+    every = list(kernel.walk())
+    codes = {op.code for op in every}
+    if codes & PLANE_CODES:
+        return plane_dim
+    widest = max((result.type.lanes for op in every for result in op.results), default=1)
+    # Two registers of f32 hide most latency without spilling.
+    width = max(_USUAL, 2 * register_bits // 32)
+    if codes & BARRIER_CODES and len(every) <= _LIGHT and not codes & ops.ATOMICS:
+        width = _WIDEST  # little happens between barriers, so the cost is in taking turns
+    width = max(1, width // _power_of_two_from(widest))
     if kernel.cube_dim is None:
         return width if kernel.rank else 1
     row, units = kernel.cube_dim[0], math.prod(kernel.cube_dim)
     # A gang inside one row has consecutive x and uniform y, which is worth some width.
-    if units > row and row % 4 == 0:
+    if (units > row and row % 4 == 0) or row % _USUAL == 0:
         return min(width, row & -row)
     return min(width, _power_of_two_from(units))
 

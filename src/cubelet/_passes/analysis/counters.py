@@ -1,0 +1,31 @@
+"""Recognises the loops that `range` makes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from cubelet._ir import flow, ops
+from cubelet._ir.nodes import Flag, Op, Value
+
+
+@dataclass(frozen=True, slots=True)
+class Counter:
+    """It starts at `low`, or at `high - 1` if `step` is negative, and stays between them."""
+
+    value: Value
+    low: Value
+    high: Value
+    step: Value
+
+
+def find_counter(loop: Op) -> Counter | None:
+    """The counter of a loop that always runs to the end of its range."""
+    (body,), (again, following, _) = loop.regions, flow.loop_parts(loop)
+    if not (again.source and again.source.flags & Flag.LAST_TEST):
+        return None
+    for parameter, value in zip(body.parameters, following, strict=True):
+        match value.source:
+            case Op(ops.add, [Value(source=Op(ops.within, [raw, low, high])) as counter, step]):
+                if raw is parameter:
+                    return Counter(counter, low, high, step)
+    return None

@@ -1,0 +1,54 @@
+"""Finds the lines at which the compiler had to settle for slow code."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cubelet._ir import machine, ops
+from cubelet._ir.nodes import Flag, Kernel, Op, Region, Space
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Remark:
+    """Why one line of a kernel is slower than it might be."""
+
+    file: str
+    line: int
+    kind: str
+    """`"gather"`, `"spill"` or `"check"`."""
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.kind}: {self.message}"
+
+
+def remarks(kernel: Kernel) -> set[Remark]:
+    """On the path that runs when nothing faults."""
+    return {
+        Remark(op.location.file, op.location.line, *found)
+        for op in _usual(kernel.body)
+        if op.location and (found := _remark(op))
+    }
+
+
+def _usual(region: Region) -> Iterator[Op]:
+    for op in region.ops:
+        yield op
+        for inner in op.regions[:1] if op.flags & Flag.LIKELY else op.regions:
+            yield from _usual(inner)
+
+
+_CHECK = "this test runs each time, since the compiler cannot decide it in advance"
+_GATHER = "`{}` is accessed unit by unit, since neighbours' elements may not be adjacent"
+_SPILL = "`{}` lives in memory instead of registers, since it is large or has a run-time index"
+
+
+def _remark(op: Op) -> tuple[str, str] | None:
+    if op.code is ops.require and op.detail.kind != "assert":
+        return "check", f"{op.detail.kind}: {_CHECK}"
+    if op.code in (machine.gather, machine.scatter):
+        return "gather", _GATHER.format(op.detail.name)
+    if op.code is ops.load and op.detail.space is Space.LOCAL:
+        return "spill", _SPILL.format(op.detail.name)
+    return None

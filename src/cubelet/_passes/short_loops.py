@@ -1,0 +1,46 @@
+"""Writes out loops with a few known iterations, so that their counters become constants."""
+
+from __future__ import annotations
+
+from cubelet._ir import flow, ops
+from cubelet._ir.nodes import Constant, Kernel, Op, Space
+from cubelet._ir.rewriting import Replacement, Rewriter, clone_op
+from cubelet._passes.analysis.counters import find_counter
+from cubelet._passes.analysis.effects import BARRIER_CODES
+
+# In operations. Constant indices let a local array live in registers, which is worth more code.
+_LARGEST = 320
+_LARGEST_WITH_LOCALS = 1024
+
+
+def expand_short_loops(kernel: Kernel) -> None:
+    _Expander(kernel).run()
+
+
+class _Expander(Rewriter):
+    def rule(self, op: Op) -> Replacement:
+        if op.code is not ops.loop:
+            return None
+        (body,) = op.regions
+        self.region(body)
+        counter = find_counter(op)
+        match counter and (counter.low, counter.high, counter.step):
+            case Constant(low), Constant(high), Constant(step) if step:
+                count = -((low - high) // abs(step))
+            case _:
+                return self.builder.append(op)
+        inside = list(body.walk())
+        if any(each.code in BARRIER_CODES or each.code is ops.loop for each in inside):
+            return self.builder.append(op)
+        has_locals = any(
+            each.code is ops.load and each.detail.space is Space.LOCAL for each in inside
+        )
+        if not 1 <= count <= (_LARGEST_WITH_LOCALS if has_locals else _LARGEST) // len(inside):
+            return self.builder.append(op)
+        values, carried = op.operands, len(flow.loop_parts(op)[1])
+        for _ in range(count):
+            copies = dict(zip(body.parameters, values[:carried], strict=True))
+            *iteration, end = (clone_op(each, copies) for each in body.ops)
+            self.builder.region.ops += iteration
+            values = end.operands[1:]
+        return values[carried:]
