@@ -46,7 +46,8 @@ def show(name, function, dtype, width=None, **options):
     print(f"== {name}: {function.__doc__}")
     for label, stage in (("before", names[names.index(name) - 1]), ("after", name)):
         body = stages[stage].split("body:\n")[1]
-        print(f"{label}:\n{re.sub(r'  # line [0-9]+', '', body)}")
+        print(f"{label}:")
+        print(re.sub(r"  # line \d+", "", body))
 
 
 if __name__ == "__main__":

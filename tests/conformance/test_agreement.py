@@ -9,12 +9,12 @@ from support.reference import COMPARISONS, COPYSIGN, integer_functions
 from support.values import FLOATS, HALVES, INTEGERS, MODES, SMALL_FLOATS, awkward_inputs, dtype_of
 
 COUNT = 1_000_000
-INTERPRETED_COUNT = 10_000
-OTHERS = [str(device) for device in cb.devices() if str(device) != "cpu"]
+# The interpreter would take many minutes, and the rest of the suite holds it to the same answers.
+OTHERS = [str(device) for device in cb.devices() if str(device) not in ("cpu", "check")]
 TYPES = ["bool", *INTEGERS, *HALVES, *FLOATS, *SMALL_FLOATS]
 
 pytestmark = [
-    pytest.mark.skipif(not OTHERS, reason="cpu is the only device, so there is none to compare"),
+    pytest.mark.skipif(not OTHERS, reason="there is no other compiled device to compare with cpu"),
     pytest.mark.parametrize("other", OTHERS or ["none"]),
 ]
 
@@ -40,8 +40,7 @@ FLOAT_MODES = [(name, "chain") for name in FLOATS] + [(n, m) for n in HALVES for
 
 def check_agreement(other, name, columns, **options):
     __tracebackhide__ = True
-    count = INTERPRETED_COUNT if other == "check" else COUNT
-    inputs, results = awkward_inputs(name, count, "abc"), []
+    inputs, results = awkward_inputs(name, COUNT, "abc"), []
     for device in (other, "cpu"):
         with cb.use(device):
             results.append(evaluate(Device(device), inputs, columns, **options))

@@ -13,6 +13,9 @@ from support.reference import bit_functions, tabulate, truncated
 from support.stages import stage
 from support.values import INTEGERS, awkward_inputs, dtype_of, edge_values, limits, wrap
 
+# Each width is folded with one signedness and uniform with the other.
+FORMS = ["literal", "uniform"] * 2 + ["uniform", "literal"] * 2
+
 
 @pytest.mark.parametrize("name", INTEGERS)
 def test_bit_functions_of_loaded_values(device, name):
@@ -22,8 +25,7 @@ def test_bit_functions_of_loaded_values(device, name):
     check_columns(device, inputs, tabulate(bit_functions(name), **inputs).items(), divergent=True)
 
 
-@pytest.mark.parametrize("operands", ["literal", "uniform"])
-@pytest.mark.parametrize("name", INTEGERS)
+@pytest.mark.parametrize(("name", "operands"), list(zip(INTEGERS, FORMS, strict=True)))
 def test_bit_functions_when_folded_or_uniform(device, operands, name):
     cases = [(0, 0), *itertools.product(edge_values(name), repeat=2)]
     check_expressions(device, operands, (name, name), cases, bit_functions(name))

@@ -1,5 +1,6 @@
 """f16 and bf16: conversions, every operation in every mode, planes and atomics."""
 
+import itertools
 import math
 
 import ml_dtypes
@@ -11,7 +12,7 @@ from support import planes
 from support.columns import check_columns, evaluate
 from support.formats import boundaries, every_code, integer_boundaries, rounded, saturated, widened
 from support.reference import float_table
-from support.values import HALVES, MODES, assert_same, awkward_inputs, dtype_of, random_values
+from support.values import HALVES, assert_same, awkward_inputs, dtype_of, random_values
 
 
 def test_every_code_widens(device, hardware):
@@ -64,9 +65,17 @@ def test_storing_a_double_or_a_literal_rounds_once(device):
     assert_same(brains, 1 + 2.0**-7)
 
 
-@pytest.mark.parametrize("width", [None, 4])
-@pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("name", HALVES)
+@pytest.mark.parametrize(
+    ("name", "mode", "width"),
+    [
+        *itertools.product(HALVES, ["per_operation"], [None, 4]),
+        ("f16", "chain", None),
+        ("bf16", "chain", 3),
+        # Without loops, this mode is the one above.
+        ("f16", "accumulators", 3),
+        ("bf16", "accumulators", None),
+    ],
+)
 def test_operations_round_where_the_mode_says(device, name, mode, width):
     inputs = awkward_inputs(name, 4001, "abc")
     a, b, c = (widened(each, np.float32) for each in inputs.values())
@@ -105,6 +114,16 @@ def test_operations_round_where_the_mode_says(device, name, mode, width):
         expected.append((text, rounded(table[text], name)))
     options = {"precision": mode, "contract": False, "divergent": mode == "accumulators"}
     check_columns(device, inputs, expected, width=width, **options)
+
+
+def test_arithmetic_needs_no_16_bit_hardware(device, hardware):
+    inputs = awkward_inputs("f16", 999) | {"c": awkward_inputs("bf16", 999)["a"]}
+    a, b, c = (widened(each, np.float32) for each in inputs.values())
+    with np.errstate(all="ignore"):
+        expected = [("a * b", rounded(a * b, "f16")), ("c + c", rounded(c + c, "bf16"))]
+        expected += [("cb.rint(a)", rounded(np.rint(a), "f16")), ("a < b", a < b)]
+        expected += [("cb.fma(a, b, a)", rounded(np.float32(widened(a) * b + a), "f16"))]
+    check_columns(device, inputs, expected, width=2, precision="per_operation")
 
 
 def test_f16_with_bf16_is_f32(device):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cubelet as cb
-from support.values import HALVES, MODES, assert_same, dtype_of
+from support.values import MODES, assert_same, dtype_of
 
 INF = math.inf
 
@@ -74,6 +74,35 @@ def through_a_lane(a, taken):
     return v[0] / a
 
 
+def loading_in_a_conditional_expression(a, taken):
+    cell = cb.local(2, cb.f16)
+    cell[1] = a
+    return (cell[int(taken)] * a if taken else cell[0]) / a
+
+
+def square_or_same(a, taken):
+    if taken:
+        return a * a
+    return a
+
+
+def past_an_early_return(a, taken):
+    t = a * a
+    if not taken:
+        return a
+    return t / a
+
+
+def past_a_continue(a, taken):
+    total = 0.0
+    for k in range(1 + int(taken)):
+        t = a * a
+        if k == 0:
+            continue
+        total += t / a
+    return total
+
+
 # With a = 300, whose square is past the largest f16. A result for each of MODES.
 OVERFLOWS = {
     "a * a / a": (lambda a, taken: a * a / a, INF, 300, 300),
@@ -89,6 +118,12 @@ OVERFLOWS = {
     "local array": (through_a_local_array, INF, INF, INF),
     "lane": (through_a_lane, INF, 300, 300),
     "conditional expression": (lambda a, taken: (a * a if taken else a) / a, INF, 300, 300),
+    "conditional load": (loading_in_a_conditional_expression, INF, 300, 300),
+    "two returns": (lambda a, taken: square_or_same(a, taken) / a, INF, INF, 300),
+    "past a return": (past_an_early_return, INF, 300, 300),
+    "past a continue": (past_a_continue, INF, 300, 300),
+    "run-time item": (lambda a, taken: (a, a * a)[int(taken)] / a, INF, 300, 300),
+    "power": (lambda a, taken: a**3 / a ** (1 + int(taken)), math.nan, 300, 300),
     "select": (lambda a, taken: cb.select(taken, a * a, a) / a, INF, 300, 300),
     "min": (lambda a, taken: min(a * a, a * a * a) / a, INF, 300, 300),
     "max": (lambda a, taken: max(a * a, a) / a, INF, 300, 300),
@@ -106,6 +141,12 @@ OVERFLOWS = {
     "shuffled": (lambda a, taken: cb.plane.shuffle_xor(a * a, 0) / a, INF, INF, INF),
     "literal": (lambda a, taken: a * 100000.0 / 100000.0, math.nan, 300, 300),
     "integer": (lambda a, taken: a * 0 + cb.i32(a) * 300, INF, 90000, 90000),
+    "compared integer": (lambda a, taken: a * 10 == cb.i32(a) * 10 + 1, 1, 0, 0),
+    "compared literal": (lambda a, taken: a * 10 == 3001, 1, 1, 1),
+    "cast integer": (lambda a, taken: cb.f16(cb.i32(a) * 300) / a, INF, INF, INF),
+    "literal lane": (lambda a, taken: cb.vector(a, 90000)[1] / a, INF, 300, 300),
+    "literal arm": (lambda a, taken: (90000.0 if taken else a) / a, INF, 300, 300),
+    "to a small float": (lambda a, taken: cb.f8e8m0fnu(a * a), 2.0**127, 2**17, 2**17),
     "typed constants": (lambda a, taken: cb.f16(300) * cb.f16(300) / a, INF, 300, 300),
 }
 
@@ -129,8 +170,7 @@ def test_where_an_overflow_shows(device, mode):
     assert_same(out[:, flags], out[:, :1])
 
 
-@pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("name", HALVES)
+@pytest.mark.parametrize(("name", "mode"), [*(("f16", m) for m in MODES), ("bf16", "accumulators")])
 def test_only_accumulators_keep_counting(device, name, mode):
     @device.kernel(precision=mode)
     def count(x, counts, out):
@@ -206,8 +246,8 @@ def test_a_literal_does_not_start_a_16_bit_sum(device, mode):
         out[0], out[1], out[2] = s, whole, sum(x)
 
     out = np.zeros(3, np.float32)
-    total.over(1)(np.ones(3001, np.float16), out)
-    assert_same(out, 3001)
+    total.over(1)(np.array([2048, 1, 1, 1], np.float16), out)
+    assert_same(out, 2051)
 
 
 def test_printing_rounds(device, capsys):

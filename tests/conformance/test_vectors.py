@@ -8,7 +8,14 @@ from support import planes
 from support.columns import check_columns
 from support.formats import rounded, saturated, widened
 from support.reference import float_table, fold, integer_functions, maximum, minimum, tabulate
-from support.values import INTEGERS, assert_same, awkward_inputs, dtype_of, random_integers
+from support.values import (
+    INTEGERS,
+    assert_same,
+    awkward_inputs,
+    dtype_of,
+    random_integers,
+    random_values,
+)
 
 
 @pytest.mark.parametrize(
@@ -188,6 +195,26 @@ def test_vectors_cross_barriers_and_planes(device):
     assert_same(out[0], x[::-1] - x)
     assert_same(out[1].T, planes.apply(planes.shuffle(lambda lane: lane + 1), x.T, present))
     assert_same(out[2].T, planes.apply(planes.reduction(np.add), x.T, present))
+
+
+@pytest.mark.parametrize(("name", "width"), [("f8e5m2", 3), ("bool", 5), ("bf16", 16)])
+def test_narrow_lanes_are_carried_and_shared_unchanged(device, name, width):
+    @device.kernel
+    def run(x, out):
+        me = cb.UNIT_POS
+        tile = cb.as_vectors(cb.shared(7 * width, x.dtype), width)
+        v = x[0]
+        for k in range(me + 1):
+            if k % 2:
+                v = x[k]
+        tile[me] = v
+        cb.sync_cube()
+        out[me] = tile[6 - me]
+
+    x = random_values(name, 7 * width)
+    out = np.zeros_like(x)
+    run[1, 7](cb.as_vectors(x, width), cb.as_vectors(out, width))
+    assert_same(out, x.reshape(7, width)[[5, 5, 3, 3, 1, 1, 0]].ravel())
 
 
 def assign_a_lane(v):
