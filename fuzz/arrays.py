@@ -61,7 +61,7 @@ def create(
     return array
 
 
-def _by_position(scope: Scope) -> tuple[tuple[int, ...], tuple[Int, ...]]:
+def by_position(scope: Scope) -> tuple[tuple[int, ...], tuple[Int, ...]]:
     """A shape, and an index in it that differs for every unit. The shape may be too short."""
     program = scope.program
     own = list(program.axes) if scope.chance(0.9 if program.is_dense else 0.5) else [program.unit]
@@ -83,7 +83,7 @@ def _by_position(scope: Scope) -> tuple[tuple[int, ...], tuple[Int, ...]]:
 
 
 def new_output(scope: Scope, type: Type) -> Array:
-    shape, own = _by_position(scope)
+    shape, own = by_position(scope)
     if not scope.program.is_dense and scope.chance(0.3):
         shape += (scope.between(1, 5),)
     return create(scope, type, shape, "output", own)
@@ -103,13 +103,15 @@ def _place(scope: Scope, array: Array, indices: list[Int]) -> tuple[str, str]:
             index = indices[axis]
         else:
             index = integers.integer(scope, 1)
-            if not (index.low >= 0 and index.high < length) and scope.chance(0.5):
-                index = scope.pick(
-                    (
-                        integers.within(scope, index, 0, length - 1 + is_careless),
-                        combine(index, "%", Int(size, length, length)),
+            is_seldom_inside = index.high - index.low > 4 * length or index.high < 0
+            if index.low < 0 or index.high >= length:
+                if scope.chance(0.85 if is_seldom_inside or index.low >= length else 0.3):
+                    index = scope.pick(
+                        (
+                            integers.within(scope, index, 0, length - 1 + is_careless),
+                            combine(index, "%", Int(size, length, length)),
+                        )
                     )
-                )
         if not is_careless:
             tests = [f"{index} >= 0"] * (index.low < 0)
             tests += [f"{index} < {size}"] * (index.high >= length or scope.chance(0.1))
@@ -125,10 +127,29 @@ def _repeatable(scope: Scope) -> Scope:
     return scope.inner(is_pure=True)
 
 
+def _fitted(scope: Scope, type: Type) -> str:
+    """An affine index in an array that just holds it, or in a faulty kernel just fails to."""
+    indices, shape = [], []
+    is_careless = scope.program.fault == "bounds"
+    for most in scope.pick(((2000,), (2000,), (40, 100))):
+        index = integers.affine(scope)
+        if index.high - index.low >= most:
+            index = integers.within(scope, index, 0, 15)
+        if not 0 <= index.low < 9:
+            index = combine(index, "-", index.low + (is_careless and scope.chance(0.2)))
+        if index.high > 2 * most:
+            index = integers.within(scope, index, 0, 15)
+        indices.append(index.text)
+        shape.append(max(1, index.high + 1 - (is_careless and scope.chance(0.4))))
+    return f"{create(scope, type, tuple(shape), 'input').names[0]}[{', '.join(indices)}]"
+
+
 def load(scope: Scope, type: Type) -> str:
     program = scope.program
     if scope.is_pure:
         return values.constant(scope, type)
+    if scope.chance(0.5 if scope.loops else 0.1):
+        return _fitted(scope, type)
     changing = [] if scope.is_uniform else _find(scope, type, "output", "local", "shared")
     if changing and scope.chance(0.5):
         array = scope.pick(changing)
@@ -138,13 +159,13 @@ def load(scope: Scope, type: Type) -> str:
         if inputs and scope.chance(0.75):
             array = scope.pick(inputs)
         elif program.is_dense or scope.chance(0.4):
-            shape, own = _by_position(scope)
+            shape, own = by_position(scope)
             array = create(scope, type, shape, "input", own)
         else:
             shapes = (scope.between(1, 40),), (300,), (scope.between(1, 9), scope.between(1, 40))
             array = create(scope, type, scope.pick(shapes), "input")
-        by_position = not scope.is_uniform and scope.chance(0.9 if program.is_dense else 0.5)
-        indices = list(array.own) if by_position else []
+        is_own = not scope.is_uniform and scope.chance(0.9 if program.is_dense else 0.5)
+        indices = list(array.own) if is_own else []
         if indices and scope.chance(0.25):
             indices[-1] = combine(indices[-1], "+", scope.between(-2, 4))
     element, guard = _place(_repeatable(scope), array, indices)

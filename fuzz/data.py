@@ -24,7 +24,7 @@ def fill(dtype, size, seed, offset=0):
         values *= np.where(choice > 0.85, 2.0 ** random.integers(-20, 20, size), 1)
         with np.errstate(all="ignore"):
             array[:] = np.where(choice > 0.95, random.choice(np.float64(extremes), size), values)
-    elif dtype == bool:
+    elif dtype.kind == "b":
         array[:] = choice < 0.5
     else:
         limits = np.iinfo(dtype)

@@ -30,6 +30,8 @@ def small(scope: Scope, low: int, high: int) -> Int:
 
 def variable(scope: Scope) -> Int:
     known = [each.type for each in scope.variables if isinstance(each.type, Int)]
+    if scope.chance(0.7):
+        known = [each for each in known if each.low < each.high] or known
     return scope.pick(known[-2:] if scope.chance(0.4) else known)
 
 
@@ -101,7 +103,7 @@ def condition(scope: Scope, depth: int = 2) -> str:
         number = integer(scope, min(depth, 2))
         # Ends of the interval test range analysis, and the middle splits the units.
         ends = (number.low, number.high, min(max(scope.between(0, 20), number.low), number.high))
-        limit = scope.pick((*ends, ends[2], (number.low + number.high) // 2))
+        limit = scope.pick((*ends, ends[2], *[(number.low + number.high) // 2] * 2))
         return f"{number} {scope.pick(COMPARISONS)} {limit}"
 
     def typed() -> str:

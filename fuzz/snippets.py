@@ -78,7 +78,8 @@ STATEMENTS = (
     "for k in range($, $, $):\n    print(k)",
     "for k in cb.unroll($):\n    if $:\n        continue\n    ? = k",
     "match $:\n    case 1 | 2.5 | None:\n        pass\n    case odd if $:\n        ? = odd",
-    "match $:\n    case (a, *b):\n        pass\n    case int() | {1: _} | 'text' | cb.f32:\n        pass",
+    "match $:\n    case (a, *b):\n        pass",
+    "match $:\n    case int() | {1: _} | 'text' | cb.f32:\n        pass",
     "def inner(a, b=$, *, c=$):\n    if a:\n        return b\n    return c\n? = inner($)",
     "def inner(a):\n    return inner(a) if $ else $\ninner($)",
     "def inner():\n    for k in range(unit):\n        return $\nprint(inner())",
@@ -91,11 +92,11 @@ STATEMENTS = (
 ARGUMENTS = _split(
     """None; 'text'; b'ab'; 1j; True; 2.5; 1 << 40; 1 << 70; -1; [1, 2]; (1, 2.5); (); {}; object()
     len; cb; cb.f32; range(3); lambda a: a; np.float16(1); np.uint64(3); np.zeros(0); np.zeros(())
-    np.zeros((3, 0)); np.zeros((2,) * 5); np.zeros(9, bool); np.zeros(9, complex); np.zeros(9, '>f4')
+    np.zeros((3, 0)); np.zeros((2,) * 5); np.zeros(9, bool); np.zeros(9, complex)
     np.zeros(9, object); np.zeros(9, 'U2'); np.zeros(9, 'i4,f4'); np.zeros(9, 'i4,i1')['f0']
     np.zeros(9, 'M8[s]'); np.zeros(9, np.longdouble); np.broadcast_to(1, 9); np.ma.zeros(9)
     bytearray(9); (np.zeros(9), 1); cb.zeros(9, cb.f32); cb.as_vectors(np.zeros(12), 3)
-    cb.table([1, 2]); np.datetime64(1, 's'); np.str_('a')"""
+    cb.table([1, 2]); np.datetime64(1, 's'); np.str_('a'); np.zeros(9, '>f4')"""
 )
 
 GRIDS = (

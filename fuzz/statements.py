@@ -96,13 +96,11 @@ def _assign(scope: Scope) -> list[str]:
         step = integers.small(scope.uniform() if scope.chance(0.7) else scope, 1, 8)
         return [f"{name} = {other} {scope.pick('++-')} {step}"]
     if type.lanes and scope.chance(0.3) and not name.startswith("p"):
-        return [
-            f"{name}[{integers.small(scope, 0, type.lanes - 1)}] = {values.value(scope, type.scalar)}"
-        ]
+        lane = integers.small(scope, 0, type.lanes - 1)
+        return [f"{name}[{lane}] = {values.value(scope, type.scalar)}"]
+    source = scope.uniform() if scope.chance(0.15) else scope
     symbol = scope.pick(("=", "^=") if type.name == "bool" else ("=", "=", "+=", "+=", "-=", "*="))
-    return [
-        f"{name} {symbol} {values.value(scope.uniform() if scope.chance(0.15) else scope, type)}"
-    ]
+    return [f"{name} {symbol} {values.value(source, type)}"]
 
 
 def _exit(scope: Scope) -> list[str]:
@@ -157,9 +155,13 @@ def _match(scope: Scope) -> list[str]:
 
 def _range(scope: Scope) -> Int:
     """A call of `range`, with the interval of its items."""
-    count = integers.small(scope, 0, 6)
+    count = integers.small(scope, 0, 6) if scope.chance(0.7) else literal(scope.between(2, 6))
     if scope.chance(0.4):
-        return Int(scope.pick(("range({})",) * 4 + ("reversed(range({}))",)).format(count), 0, 5)
+        return Int(
+            scope.pick(("range({})",) * 4 + ("reversed(range({}))",)).format(count),
+            0,
+            max(0, count.high - 1),
+        )
     if scope.chance(0.06):
         top = INT_MAX
         return Int(
@@ -180,6 +182,10 @@ def _range(scope: Scope) -> Int:
     if step.high < 0 and scope.chance(0.7):
         stop = combine(start, "-", count)
     low, high = min(start.low, stop.low), max(start.high, stop.high)
+    if step.low > 0:
+        low, high = start.low, max(start.low, stop.high - 1)
+    elif step.high < 0:
+        low, high = min(start.high, stop.low + 1), start.high
     return Int(f"range({start}, {stop}, {step})", low, high)
 
 
@@ -255,6 +261,8 @@ def observe(scope: Scope, most: int) -> list[str]:
     mutable = [variable for variable in scope.variables if variable.is_mutable]
     lines = []
     for name, type, *_ in scope.program.random.sample(mutable, min(most, len(mutable))):
-        output = arrays.new_output(scope, Type("i32") if isinstance(type, Int) else type)
+        shape, own = arrays.by_position(scope)
+        stored = Type("i32") if isinstance(type, Int) else type
+        output = arrays.create(scope, stored, shape, "output", own)
         lines += arrays.store_in(scope, output, name)
     return lines
