@@ -21,7 +21,7 @@ def backend(name: str | Device) -> Backend:
     except (KeyError, TypeError):
         pass
     # By its text, a `torch.device` names a device too.
-    canonical = str(name).removesuffix(":0")
+    canonical = re.sub(r"^(cpu|cuda):0$", r"\1", str(name))
     with _lock:
         if canonical not in _opened:
             _opened[canonical] = _open(canonical)

@@ -84,9 +84,8 @@ class Parameters:
             bound = self._signature.bind(*arguments, **keywords)
         except TypeError as error:
             names = ", ".join(self._signature.parameters)
-            raise LaunchError(
-                f"{self._kernel}({names}) was given {len(arguments) + len(keywords)} "
-                f"argument(s): {error}."
-            ) from None
+            count = len(arguments) + len(keywords)
+            given = f"{count} argument{'' if count == 1 else 's'}"
+            raise LaunchError(f"{self._kernel}({names}) was given {given}: {error}.") from None
         bound.apply_defaults()
         return tuple(bound.arguments.values())

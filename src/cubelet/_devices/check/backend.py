@@ -10,13 +10,14 @@ import numpy as np
 from cubelet._devices.check.findings import Findings, Stop
 from cubelet._devices.check.interpreter import Interpreter
 from cubelet._devices.check.memory import Memory
+from cubelet._devices.check.progress import find_deciders
 from cubelet._devices.check.races import Races
 from cubelet._devices.check.units import Lanes, Launch, batches
 from cubelet._devices.host import HostBackend
 from cubelet._devices.protocol import Device, Executable
 from cubelet._devices.view import View
-from cubelet._errors import LaunchError
-from cubelet._ir.nodes import Kernel, Value
+from cubelet._errors import Error, LaunchError
+from cubelet._ir.nodes import Kernel, Space, Value
 from cubelet._target import CPU
 
 PLANE_DIMS = (4, 8, 16, 32, 64)
@@ -48,6 +49,7 @@ class _Checked:
     def __init__(self, kernel: Kernel, plane_dim: int) -> None:
         self.kernel = kernel
         self.plane_dim = plane_dim
+        self.deciders = find_deciders(kernel)
 
     def launch(self, slots: bytes, extents: tuple[int, ...], views: Sequence[View]) -> None:
         kernel = self.kernel
@@ -64,11 +66,17 @@ class _Checked:
         }
         findings = Findings(launch)
         memory = Memory(kernel, views, Races(kernel, findings), findings)
+        may_wait = any(Space.GLOBAL in each.atomics for each in self.deciders.values())
         try:
             with np.errstate(all="ignore"):
-                for batch in batches(kernel, launch):
-                    Interpreter(batch, memory, findings, parameters).run(kernel)
+                for batch in batches(kernel, launch, may_wait):
+                    Interpreter(batch, memory, findings, parameters, self.deciders).run(kernel)
         except Stop:
             pass
+        except MemoryError:
+            raise Error(
+                "Out of memory on 'check', which needs 8 to 56 bytes more for each element of an "
+                "array that the kernel writes. Try a smaller input."
+            ) from None
         if findings.first is not None:
             raise findings.first

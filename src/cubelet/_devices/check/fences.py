@@ -16,6 +16,9 @@ from cubelet._devices.check.units import Lanes, Launch
 from cubelet._ir import ops
 from cubelet._ir.opcode import Opcode
 
+_Who = tuple[str, int] | tuple[str, int, int]
+"""A unit, a plane or a cube, by its number; or one atomic write, by its unit and time."""
+
 
 @dataclass(eq=False)
 class _History:
@@ -38,9 +41,9 @@ class _Knowledge:
         return _Knowledge(lengths)
 
     @cached_property
-    def horizons(self) -> dict[tuple[str, int], int]:
-        """For units, planes and cubes, the time before which all that they did is known."""
-        horizons: dict[tuple[str, int], int] = {}
+    def horizons(self) -> dict[_Who, int]:
+        """For each, the time before which all that it did is known."""
+        horizons: dict[_Who, int] = {}
         visited: dict[_History, int] = {}
         pending = list(self.lengths.items())
         while pending:
@@ -58,7 +61,7 @@ _NOTHING = _Knowledge()
 
 @dataclass(frozen=True, eq=False)
 class _Release:
-    horizons: dict[tuple[str, int], int]
+    horizons: dict[_Who, int]
     acquired: _Knowledge
 
 
@@ -77,7 +80,11 @@ class Fences:
         self.units: dict[int, _Unit] = {}
         self.histories: dict[tuple[object, int], _History] = {}
 
-    def _groups(self, unit: int) -> list[tuple[str, int]]:
+    def forget_units(self) -> None:
+        """A batch has finished. What its units released lives on in the histories."""
+        self.units.clear()
+
+    def _groups(self, unit: int) -> list[_Who]:
         cube = unit // self.launch.cube_size
         return [("unit", unit), ("cube", cube), ("plane", self.launch.plane(unit))]
 
@@ -88,7 +95,7 @@ class Fences:
         horizons = dict(zip(self._groups(unit), times, strict=True))
         state.observed, state.released = _NOTHING, (_Release(horizons, state.acquired),)
 
-    def atomic(self, code: Opcode, memory: object, cells: Lanes, units: Lanes) -> None:
+    def atomic(self, code: Opcode, memory: object, cells: Lanes, units: Lanes, time: int) -> None:
         for cell, unit in zip(cells.tolist(), units.tolist(), strict=True):
             key = memory, cell
             if code is ops.atomic_store:
@@ -97,7 +104,10 @@ class Fences:
                 state, seen = self.units.setdefault(unit, _Unit()), {history: len(history.releases)}
                 state.observed = _Knowledge.joined(state.observed, _Knowledge(seen))
             if code is not ops.atomic_load and unit in self.units and self.units[unit].released:
-                self.histories.setdefault(key, _History()).releases += self.units[unit].released
+                # Whoever sees this write also comes after it, and so may reset a counter plainly.
+                itself = _Release({("atomic", unit, time): time + 1}, _NOTHING)
+                history = self.histories.setdefault(key, _History())
+                history.releases += (*self.units[unit].released, itself)
 
     def synchronise(self, units: Lanes, groups: Lanes) -> None:
         """After a barrier, each unit has what any of its group had."""
@@ -114,4 +124,5 @@ class Fences:
     def knows(self, unit: int, other: int, time: int) -> bool:
         """Whether what `other` did at `time` comes before what `unit` does now."""
         horizons = self.units[unit].acquired.horizons if unit in self.units else {}
-        return any(time < horizons.get(group, 0) for group in self._groups(other))
+        groups = (*self._groups(other), ("atomic", other, time))
+        return any(time < horizons.get(group, 0) for group in groups)

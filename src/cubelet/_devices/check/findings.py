@@ -59,27 +59,40 @@ class Findings:
         self.first = self.first or self._error("uninitialized", message, at, element)
 
     def race(self, earlier: Access, later: Access, element: Element) -> None:
-        size = self.launch.cube_size
-        if self.launch.cube_dim is None:
-            remedy = (
-                "Units run in any order under `.over`: write to another array, or use cb.atomic."
-            )
-        elif earlier.unit // size != later.unit // size:
-            remedy = "No barrier spans cubes: use cb.atomic, cb.fence() or a second launch."
-        elif earlier.op.location == later.op.location and later.op.code is ops.store:
-            remedy = "Let one unit write each element, or use cb.atomic."
-        else:
-            remedy = "Call cb.sync_cube() between the two."
-        memory = "shared memory, " if later.op.detail.space is Space.SHARED else ""
+        memory = "shared " if later.op.detail.space is Space.SHARED else ""
         message = (
             f"race on {memory}{element}: {self._act(earlier)}, and {self._act(later)}, "
-            f"with nothing to order them. {remedy}"
+            f"with nothing to order them. {self._remedy(earlier, later)}"
         )
         if earlier.op.location and earlier.op.location != later.op.location:
             message += f"\n{earlier.op.location.render()}"
         error = self._error("race", message, later, element)
         error.other = self._error("race", self._act(earlier), earlier)
         self.first = self.first or error
+
+    def _remedy(self, earlier: Access, later: Access) -> str:
+        launch, first, second = self.launch, earlier.op, later.op
+        if first.detail is not second.detail:
+            names = f"{first.detail.name} and {second.detail.name}"
+            return f"The arguments {names} overlap: pass a copy of one."
+        is_one_cube = earlier.unit // launch.cube_size == later.unit // launch.cube_size
+        if first.code in ops.ATOMICS or second.code in ops.ATOMICS:
+            barrier = ", or call cb.sync_cube() between them" if is_one_cube else ""
+            return f"Use cb.atomic for both{barrier}."
+        if launch.cube_dim is None:
+            return "Units run in any order under `.over`: write to another array, or use cb.atomic."
+        if first.location and second.location and first.location.line == second.location.line:
+            if is_one_cube and first is not second:
+                return "Use cb.atomic, or read into a variable, call cb.sync_cube(), then write."
+            return "Let one unit write each element, or use cb.atomic."
+        if not is_one_cube:
+            return (
+                "No barrier spans cubes: use cb.atomic or a second launch. To pass data by an "
+                "atomic flag, call cb.fence() both before setting it and after seeing it."
+            )
+        if launch.plane(earlier.unit) == launch.plane(later.unit):
+            return "Call cb.sync_cube() between the two, or cb.sync_plane() if planes keep apart."
+        return "Call cb.sync_cube() between the two."
 
     def _act(self, access: Access) -> str:
         op = access.op
@@ -100,12 +113,20 @@ class Findings:
         )
         self._stop(self._error("barrier", message, at))
 
-    def deadlock(self, at: Access) -> NoReturn:
-        message = (
-            f"deadlock: {self._who(at.unit)} repeats this loop for ever, with nothing changing. "
-            "Units of a cube may wait for each other only at barriers, and a cube only for one "
-            "that has started."
-        )
+    def endless(self, at: Access, *, is_waiting: bool) -> NoReturn:
+        who = self._who(at.unit)
+        if not is_waiting:
+            message = f"this loop never ends in {who}: nothing that could end it changes."
+        elif self.launch.cube_dim is None:
+            message = (
+                f"deadlock: {who} waits in this loop for ever. Under `.over` no unit may wait for "
+                "another: use an atomic that does the whole update, or a second launch."
+            )
+        else:
+            message = (
+                f"deadlock: {who} waits in this loop for ever. Units of a cube may wait for each "
+                "other only at barriers, and a cube only for one that has started."
+            )
         self._stop(self._error("barrier", message, at))
 
     def _stop(self, error: KernelError) -> NoReturn:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,13 +10,11 @@ import numpy as np
 from cubelet._devices.check import planes, vectors
 from cubelet._devices.check.findings import Access, Findings
 from cubelet._devices.check.memory import Memory
+from cubelet._devices.check.progress import Deciders, Repetition
 from cubelet._devices.check.units import Batch, Lanes, Mask
 from cubelet._ir import ops
 from cubelet._ir.nodes import Constant, Kernel, Label, Op, Region, Undefined, Value
 from cubelet._ir.opcode import Opcode
-
-# How often a loop is examined for progress.
-_ITERATIONS_BETWEEN_LOOKS = 64
 
 
 class _Arrivals:
@@ -39,11 +36,17 @@ class _Arrivals:
 
 class Interpreter:
     def __init__(
-        self, batch: Batch, memory: Memory, findings: Findings, parameters: dict[Value, Lanes]
+        self,
+        batch: Batch,
+        memory: Memory,
+        findings: Findings,
+        parameters: dict[Value, Lanes],
+        deciders: dict[Op, Deciders],
     ) -> None:
         self.batch = batch
         self.memory = memory
         self.findings = findings
+        self.deciders = deciders
         self.values = dict(parameters)
         self.blocks: dict[Label, _Arrivals] = {}
         launch = batch.launch
@@ -122,26 +125,24 @@ class Interpreter:
         return arrivals
 
     def loop(self, op: Op, mask: Mask, carried: list[Lanes], arrivals: _Arrivals) -> None:
-        (body,) = op.regions
-        for iteration in itertools.count(1):
+        (body,), deciders, repetition = op.regions, self.deciders[op], Repetition()
+        while True:
             self.values.update(zip(body.parameters, carried, strict=True))
-            changes, end = self.memory.changes, self.region(body, mask)
-            if end is None:
+            if repetition.is_due() and repetition.has_seen(self.state(deciders, mask)):
+                self.findings.endless(self.first(op, mask), is_waiting=bool(deciders.atomics))
+            if (end := self.region(body, mask)) is None:
                 return
             reached, (again, *values) = end
-            staying, following = reached & again, values[: len(carried)]
             if (leaving := reached & ~again).any():
                 arrivals.add(leaving, values[len(carried) :])
-            if not staying.any():
+            mask, carried = reached & again, values[: len(carried)]
+            if not mask.any():
                 return
-            if iteration % _ITERATIONS_BETWEEN_LOOKS == 0 and changes == self.memory.changes:
-                pairs = zip([mask, *carried], [staying, *following], strict=True)
-                if all(self.bits(old, mask) == self.bits(new, mask) for old, new in pairs):
-                    self.findings.deadlock(self.first(op, mask))
-            mask, carried = staying, following
 
-    def bits(self, lanes: Lanes, mask: Mask) -> bytes:
-        return self.batch.spread(lanes)[mask].tobytes()
+    def state(self, deciders: Deciders, mask: Mask) -> object:
+        values = (self.batch.spread(self.values[each])[mask] for each in deciders.parameters)
+        changes = [self.memory.changes[key] for key in deciders.memory]
+        return changes, [lanes.tobytes() for lanes in (mask, *values)]
 
     def first(self, op: Op, mask: Mask) -> Access:
         return Access(op, self.batch.first + int(mask.argmax()))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -42,8 +42,8 @@ class Memory:
     ) -> None:
         self.races = races
         self.findings = findings
-        self.changes = 0
-        """Grows whenever memory may have changed."""
+        self.changes: Counter[object] = Counter()
+        """For each alias key, how often its memory has changed."""
         self.stores: dict[Buffer, _Store] = {}
         self.owned = [buffer for buffer in kernel.buffers() if buffer.space is not Space.GLOBAL]
         self.used = {operand for op in kernel.walk() for operand in op.operands}
@@ -108,7 +108,7 @@ class Memory:
 
     def _write(self, op: Op, places: Lanes, values: Lanes) -> None:
         elements = self.stores[op.detail].elements
-        self.changes += elements[places].tobytes() != values.tobytes()
+        self.changes[op.detail.alias_key] += elements[places].tobytes() != values.tobytes()
         elements[places] = values
 
     def atomic(self, op: Op, mask: Mask, offsets: Lanes, *values: Lanes) -> Lanes:
@@ -117,7 +117,7 @@ class Memory:
         before, found = elements[places].tobytes(), np.zeros(self.batch.size, elements.dtype)
         given = [self.batch.spread(lanes)[units] for lanes in values]
         found[units] = atomics.apply(op, elements, places, given)
-        self.changes += elements[places].tobytes() != before
+        self.changes[op.detail.alias_key] += elements[places].tobytes() != before
         return found
 
     def _access(self, op: Op, units: Lanes, offsets: Lanes, lanes: int) -> Lanes:

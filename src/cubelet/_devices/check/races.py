@@ -2,11 +2,13 @@
 
 Each cell remembers its last plain write and, for every other kind of access, the lowest and the
 highest unit that made one. If any of those units is in another cube or plane than a later writer,
-then one of these two is.
+then one of these two is. Fences order units one by one, so a kernel with any also logs all
+such accesses to global memory, for when those two turn out to be ordered by a fence.
 """
 
 from __future__ import annotations
 
+from collections import defaultdict
 from enum import Enum, auto
 
 import numpy as np
@@ -15,7 +17,7 @@ from cubelet._devices.check.fences import Fences
 from cubelet._devices.check.findings import Access, Findings
 from cubelet._devices.check.units import Batch, Lanes
 from cubelet._ir import ops
-from cubelet._ir.nodes import Kernel, Op
+from cubelet._ir.nodes import Kernel, Op, Space
 
 
 class _Kind(Enum):
@@ -44,12 +46,22 @@ class Shadow:
     def __init__(self, cells: int) -> None:
         self.cells = cells
         self.records: dict[_Kind, list[Lanes]] = {}
+        self.logs: defaultdict[_Kind, list[Lanes]] = defaultdict(list)
+        """Arrays with a row of cells above a row of their records."""
 
     def of(self, kind: _Kind) -> list[Lanes]:
         if kind not in self.records:
             count = 1 if kind is _Kind.WRITE else 2
             self.records[kind] = [np.zeros(self.cells, np.int64) for _ in range(count)]
         return self.records[kind]
+
+    def logged(self, kind: _Kind, cells: Lanes, *, forget: bool) -> tuple[Lanes, Lanes]:
+        """The log's records of these cells, and for each a position of its cell in `cells`."""
+        log = np.concatenate(self.logs[kind], axis=1)
+        distinct, positions = np.unique(cells, return_index=True)
+        is_wanted = np.isin(log[0], distinct)
+        self.logs[kind] = [log[:, ~is_wanted] if forget else log]
+        return log[1, is_wanted], positions[np.searchsorted(distinct, log[0, is_wanted])]
 
 
 class Races:
@@ -64,6 +76,8 @@ class Races:
 
     def begin(self, batch: Batch) -> None:
         self.batch = batch
+        if self.fences:
+            self.fences.forget_units()
         # For each unit, the time of its last barrier of each scope.
         self.cube_times = np.zeros(batch.size, np.int64)
         self.plane_times = np.zeros(batch.size, np.int64)
@@ -85,21 +99,38 @@ class Races:
         """Record accesses. If one races, give the earlier access and a position in `cells`."""
         kind, numbers = _KINDS.get(op.code, _Kind.ATOMIC_WRITE), units + self.batch.first
         for other in _CONFLICTS[kind]:
-            for records in shadow.records.get(other, ()):
-                if race := self._find(records[cells], units):
-                    return race
+            if race := self._against(shadow, other, cells, units, kind is _Kind.WRITE):
+                return race
         own = numbers << _TIME_BITS | len(self.events)
         self.events.append(op)
         if self.fences and op.code in ops.ATOMICS:
-            self.fences.atomic(op.code, shadow, cells, numbers)
+            self.fences.atomic(op.code, shadow, cells, numbers, len(self.events) - 1)
         if kind is _Kind.WRITE:
             (records,) = shadow.of(kind)
             records[cells] = own
             return self._find(records[cells], units)
+        if self.fences and op.detail.space is Space.GLOBAL:
+            shadow.logs[kind].append(np.stack([cells, own]))
         for records, extreme in zip(shadow.of(kind), (np.minimum, np.maximum), strict=True):
             is_superseded = self._is_ordered(records[cells], units)
             records[cells[is_superseded]] = own[is_superseded]
             extreme.at(records, cells, own)
+        return None
+
+    def _against(
+        self, shadow: Shadow, kind: _Kind, cells: Lanes, units: Lanes, is_write: bool
+    ) -> tuple[Access, int] | None:
+        extremes = [records[cells] for records in shadow.records.get(kind, ())]
+        for records in extremes:
+            if race := self._find(records, units):
+                return race
+        if kind in shadow.logs and not all(
+            self._is_ordered(each, units).all() for each in extremes
+        ):
+            # Whatever comes after a write that is in order also comes after all before it.
+            records, positions = shadow.logged(kind, cells, forget=is_write)
+            if race := self._find(records, units[positions]):
+                return race[0], int(positions[race[1]])
         return None
 
     def _is_ordered(self, records: Lanes, units: Lanes) -> Lanes:

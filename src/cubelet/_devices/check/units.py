@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cubelet._ir import ops
 from cubelet._ir.nodes import Kernel, Space
 
 Lanes = NDArray[Any]
@@ -76,6 +75,8 @@ class Batch:
         self.ended: Mask = np.zeros(size, np.bool_)
 
     def spread(self, lanes: Lanes) -> Lanes:
+        if len(lanes) == self.size:
+            return lanes
         return np.broadcast_to(lanes, (self.size, *lanes.shape[1:]))
 
     def by_cube(self, lanes: Lanes) -> Lanes:
@@ -94,23 +95,16 @@ class Batch:
         return rows.reshape(self.size // size, -1)[:, :size].reshape(-1)
 
 
-def batches(kernel: Kernel, launch: Launch) -> Iterator[Batch]:
-    size = max(1, _most_units(kernel, launch) // launch.cube_size) * launch.cube_size
+def batches(kernel: Kernel, launch: Launch, may_wait: bool) -> Iterator[Batch]:
+    """If a cube may wait for an earlier one, that one must be able to finish alone."""
+    most = (1 if launch.cube_dim else _MOST_COMPETING) if may_wait else _most_units(kernel, launch)
+    size = max(1, most // launch.cube_size) * launch.cube_size
     for first in range(0, launch.count, size):
         yield Batch(launch, first, min(size, launch.count - first))
 
 
 def _most_units(kernel: Kernel, launch: Launch) -> int:
-    every = list(kernel.walk())
-    used = {operand for op in every for operand in op.operands}
-    looping = (inner for op in every if op.code is ops.loop for inner in op.regions[0].walk())
-    if any(
-        op.code in ops.ATOMICS and op.detail.space is Space.GLOBAL and used & set(op.results)
-        for op in looping
-    ):
-        # A cube may be waiting for an earlier one, which must then be able to finish alone.
-        return 1 if launch.cube_dim else _MOST_COMPETING
-    size = sum(each.type.lanes * each.type.size for op in every for each in op.results)
+    size = sum(each.type.lanes * each.type.size for op in kernel.walk() for each in op.results)
     for buffer in kernel.buffers():
         if buffer.space is Space.LOCAL:
             size += buffer.length * buffer.element.size

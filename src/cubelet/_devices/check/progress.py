@@ -1,0 +1,96 @@
+"""Finds loops that will never end.
+
+Only part of a loop's state decides when it ends: a count of tries, say, does not. If that part is
+ever exactly as it was some iterations before, it will come round again for ever.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from cubelet._ir import flow, ops
+from cubelet._ir.nodes import Buffer, Kernel, Op, Space, Value
+
+_ITERATIONS_BETWEEN_LOOKS = 64
+_WRITES = (ops.ATOMICS | {ops.store}) - {ops.atomic_load}
+
+
+@dataclass(frozen=True, slots=True)
+class Deciders:
+    """What decides when a loop ends."""
+
+    parameters: list[Value]
+    memory: set[object]
+    """The alias keys of buffers."""
+    atomics: set[Space]
+    """Where it reads by an atomic, which is how one unit waits for another."""
+
+
+def find_deciders(kernel: Kernel) -> dict[Op, Deciders]:
+    sources: defaultdict[Value, list[tuple[Op, Value]]] = defaultdict(list)
+    for op, position, destination in flow.edges(kernel.body):
+        sources[destination].append((op, op.operands[position]))
+    return {op: _deciders(op, sources) for op in kernel.walk() if op.code is ops.loop}
+
+
+def _deciders(loop: Op, sources: dict[Value, list[tuple[Op, Value]]]) -> Deciders:
+    """Work back from every jump. An `Op` in the search stands for whether it runs."""
+    (body,) = loop.regions
+    parents = {
+        op: parent for parent in (loop, *body.walk()) for each in parent.regions for op in each.ops
+    }
+    writes: defaultdict[object, list[Op]] = defaultdict(list)
+    for op in parents:
+        if op.code in _WRITES:
+            writes[op.detail.alias_key].append(op)
+
+    memory: set[object] = set()
+    atomics: set[Space] = set()
+    seen: set[Op | Value] = set()
+    pending: list[Op | Value] = [body.terminator, *(op for op in parents if op.code is ops.exit_)]
+    while pending:
+        if (item := pending.pop()) in seen:
+            continue
+        seen.add(item)
+        if isinstance(item, Op):
+            pending += [parents[item], *_conditions(parents[item])] if item in parents else []
+        elif item in sources:
+            pending += (each for edge in sources[item] if edge[0] in parents for each in edge)
+        elif item.source in parents:
+            op = item.source
+            pending += [op, *op.operands]
+            if isinstance(op.detail, Buffer):
+                memory.add(op.detail.alias_key)
+                for write in writes.pop(op.detail.alias_key, ()):
+                    pending += [write, *write.operands]
+                if op.code in ops.ATOMICS:
+                    atomics.add(op.detail.space)
+    return Deciders([each for each in body.parameters if each in seen], memory, atomics)
+
+
+def _conditions(construct: Op) -> list[Value]:
+    if construct.code is ops.loop:
+        end = construct.regions[0].terminator
+        return end.operands[:1] if end.code is ops.repeat else []
+    return construct.operands if construct.code is ops.if_ else []
+
+
+class Repetition:
+    """Notices a cycle of any length in a loop's states, keeping only one of them."""
+
+    def __init__(self) -> None:
+        self.iterations = 0
+        self.kept: object = None
+
+    def is_due(self) -> bool:
+        """Count an iteration, and say whether to look at the state after it."""
+        self.iterations += 1
+        return self.iterations % _ITERATIONS_BETWEEN_LOOKS == 0
+
+    def has_seen(self, state: object) -> bool:
+        if state == self.kept:
+            return True
+        if self.iterations.bit_count() == 1:
+            self.kept = state
+        return False
