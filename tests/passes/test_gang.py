@@ -94,3 +94,14 @@ def test_other_processors_compile(monkeypatch, triple, name, features, register)
 
     monkeypatch.setattr(toolchain, "host", lambda: toolchain.Processor(triple, name, features))
     assert register in stage("code", kernel, floats(99), floats(70), cubes=(1, 70))
+
+
+def test_a_wide_vector_lives_across_a_vote(device):
+    @device.kernel
+    def run(x):
+        v = x[cb.UNIT_POS]
+        x[cb.UNIT_POS] = v + cb.sync_count(v[0] > 20)
+
+    x = np.arange(60, dtype=np.float32)
+    run[1, 5](cb.as_vectors(x, 12))
+    np.testing.assert_array_equal(x, np.arange(60) + 3)

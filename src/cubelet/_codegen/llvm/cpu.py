@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from cubelet._codegen.llvm import atomics
 from cubelet._codegen.llvm.emitter import Emitter, aligned, symbol
-from cubelet._codegen.llvm.interleaving import Interleaving
+from cubelet._codegen.llvm.interleaving import PAUSES, Interleaving
+from cubelet._codegen.llvm.outlining import Outliner
 from cubelet._codegen.llvm.toolchain import Processor
 from cubelet._codegen.llvm.writer import Term, Writer
 from cubelet._ir import machine, ops, types
@@ -16,13 +17,17 @@ from cubelet._ir.types import Type
 
 # A larger local array could overflow a worker thread's stack.
 _LARGEST_ON_STACK = 4096
+_OPERATIONS_IN_A_PART = 400
 
 
 class CpuEmitter(Emitter):
     recorder_convention = "preserve_allcc"  # so that a rare call spills no vector in a hot loop
+    # LLVM's refined estimates turn 1 / sqrt(0) into NaN, and gain little on recent processors.
+    attributes = 'nounwind "min-legal-vector-width"="512" "reciprocal-estimates"="none"'
 
     def __init__(self, kernel: Kernel, processor: Processor) -> None:
-        super().__init__(kernel, Writer(1 if processor.has("avx512bw") else 32))
+        outliner = Outliner(kernel, _OPERATIONS_IN_A_PART, pinned=PAUSES)
+        super().__init__(kernel, Writer(1 if processor.has("avx512bw") else 32), outliner)
         self.processor = processor
         self.entry = symbol(kernel.name)
         self.scratch_bytes = 0
@@ -93,11 +98,11 @@ class CpuEmitter(Emitter):
         parameters = "".join(f", ptr {'noalias ' * p[1]}{name}" for name, p in passed.items())
         entry.do(f"call void @body({common}{arguments})")
         entry.do("ret void")
-        # LLVM's refined estimates turn 1 / sqrt(0) into NaN, and gain little on recent processors.
-        attributes = 'nounwind "min-legal-vector-width"="512" "reciprocal-estimates"="none"'
         return self.module(
-            w.function(f"define internal void @body({common}{parameters}) noinline {attributes}"),
-            entry.function(f"define void @{self.entry}({common}) {attributes}"),
+            w.function(
+                f"define internal void @body({common}{parameters}) noinline {self.attributes}"
+            ),
+            entry.function(f"define void @{self.entry}({common}) {self.attributes}"),
         )
 
     def base(self, buffer: Buffer) -> tuple[str, str]:

@@ -10,6 +10,7 @@ from cubelet._codegen.llvm import memory, records, vectors
 from cubelet._codegen.llvm.arithmetic import RULES
 from cubelet._codegen.llvm.conversion import cast
 from cubelet._codegen.llvm.memory import Place
+from cubelet._codegen.llvm.outlining import Outliner, outline
 from cubelet._codegen.llvm.writer import LIKELY, METADATA, Term, Writer
 from cubelet._codegen.program import Site
 from cubelet._ir import machine, ops
@@ -29,8 +30,12 @@ Handler = Callable[..., Term | Sequence[Term] | None]
 class Emitter(ABC):
     tag = "i64 0"
     recorder_convention = ""
+    attributes: str
+    """Of the functions that hold the kernel's code."""
 
-    def __init__(self, kernel: Kernel, writer: Writer) -> None:
+    def __init__(self, kernel: Kernel, writer: Writer, outliner: Outliner) -> None:
+        self.outliner = outliner
+        self.pointer_types: dict[str, str] = {}
         self.kernel = kernel
         self.writer = w = writer
         self.terms: dict[Value, Term] = {}
@@ -91,14 +96,29 @@ class Emitter(ABC):
 
     def region(self, region: Region) -> list[Term]:
         """Write a region, and give its terminator's operands."""
-        for op in region.ops[:-1]:
+        for run, is_function in self.outliner.runs(region):
+            self.outline(run) if is_function else self.write(run)
+        return [self.use(operand, region.terminator) for operand in region.terminator.operands]
+
+    def write(self, run: Sequence[Op]) -> None:
+        for op in run:
             operands = [self.use(operand, op) for operand in op.operands]
             self.writer.fast = _FAST_MATH if op.flags & Flag.FAST else ""
             handler = self.handlers.get(op.code)
             answer = handler(op, *operands) if handler else self.compute(op.code, *operands)
             if op.results:
                 self.define(op.results, [answer] if isinstance(answer, Term) else answer or ())
-        return [self.use(operand, region.terminator) for operand in region.terminator.operands]
+
+    def outline(self, run: Sequence[Op]) -> None:
+        values = self.outliner.outliving(run)
+
+        def write() -> list[Term]:
+            self.write(run)
+            return [self.terms[value] for value in values]
+
+        definition, terms = outline(self.writer, write, self.pointer_types, self.attributes)
+        self.definitions[self.writer.fresh()] = definition
+        self.terms.update(zip(values, terms, strict=True))
 
     def branch(self, op: Op, condition: Term) -> list[Term]:
         then, otherwise = op.regions

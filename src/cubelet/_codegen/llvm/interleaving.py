@@ -12,7 +12,7 @@ from cubelet._codegen.llvm.writer import Term, Writer
 from cubelet._ir import machine, ops, types
 from cubelet._ir.nodes import Op, Region, Value
 
-_PAUSES = frozenset({ops.sync_cube, machine.pause})
+PAUSES = frozenset({ops.sync_cube, ops.sync_count, machine.pause})
 _ENDED = -1
 
 
@@ -108,7 +108,7 @@ def _uses_after_a_pause(body: Region) -> dict[tuple[Op, Value], None]:
                     found[op, operand] = None
             # A loop's pause may have come in the iteration before.
             repeated = op.regions[0].walk() if op.code is ops.loop else ()
-            stretch += op.code in _PAUSES or any(inner.code in _PAUSES for inner in repeated)
+            stretch += op.code in PAUSES or any(inner.code in PAUSES for inner in repeated)
             for inner in op.regions:
                 defined_in.update(dict.fromkeys(inner.parameters, stretch))
                 visit(inner)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from cubelet._codegen.llvm import atomics, narrow, vectors
 from cubelet._codegen.llvm.emitter import Emitter, aligned, symbol
+from cubelet._codegen.llvm.outlining import Outliner
 from cubelet._codegen.llvm.writer import Term, Writer
 from cubelet._ir import machine, ops, types
 from cubelet._ir.nodes import Buffer, Kernel, Op, Region, Space, Value
@@ -16,13 +17,16 @@ from cubelet._passes.analysis.fixed_point import deciding_condition
 from cubelet._passes.analysis.uniformity import Uniformity
 
 _GLOBAL, _SHARED = "ptr addrspace(1)", "ptr addrspace(3)"
+# Calls cost more here than on a CPU, and unrolled tiles of a few thousand operations are usual.
+_OPERATIONS_IN_A_PART = 1200
 
 
 class NvptxEmitter(Emitter):
     tag = "i64 %tag"
+    attributes = "convergent nounwind"
 
     def __init__(self, kernel: Kernel, threads: int) -> None:
-        super().__init__(kernel, Writer())
+        super().__init__(kernel, Writer(), Outliner(kernel, _OPERATIONS_IN_A_PART, pinned=()))
         self.threads = threads
         self.entry = symbol(kernel.name)
         self.shared_bytes = 0
@@ -66,10 +70,11 @@ class NvptxEmitter(Emitter):
         for number, buffer in enumerate(self.kernel.buffers()):
             if buffer.space is not Space.GLOBAL:
                 self.pointers[buffer] = self.allocate(buffer, number)
+        self.pointer_types = {"%tag": "i64"} | {name: kind for kind, name in self.pointers.values()}
         self.region(self.kernel.body)
         w.do("ret void")
         header = f"@{self.entry}({', '.join([*parameters, 'ptr %reports', self.tag])})"
-        attributes = f'convergent nounwind "nvvm.maxntid"="{self.threads}"'
+        attributes = f'{self.attributes} "nvvm.maxntid"="{self.threads}"'
         return self.module(w.function(f"define ptx_kernel void {header} {attributes}"))
 
     def allocate(self, buffer: Buffer, number: int) -> tuple[str, str]:

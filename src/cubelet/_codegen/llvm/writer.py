@@ -40,6 +40,7 @@ class Writer:
         self.lines: list[str] = []
         self.allocations: list[str] = []
         self.declarations: dict[str, str] = {}
+        self.named: dict[str, str] = {}  # the type of each term
         self.block = "entry"
         self.fast = ""
         self._count = 0
@@ -58,7 +59,8 @@ class Writer:
         return spelling
 
     def term(self, type: Type, name: str) -> Term:
-        return Term(type, self.spell(type), name)
+        spelling = self.named[name] = self.spell(type)
+        return Term(type, spelling, name)
 
     def constant(self, type: Type, number: Any) -> Term:
         if not type.is_vector:
