@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,7 +30,9 @@ class Location:
     def render(self) -> str:
         """The chain of helpers as Python shows a traceback: outermost first, with carets."""
         lines = []
-        for location in reversed(list(self.chain())):
+        outermost_first = reversed(list(self.chain()))
+        for _, run in itertools.groupby(outermost_first, lambda at: (at.file, at.line, at.start)):
+            location, *repeats = run
             lines.append(f'  File "{location.file}", line {location.line}, in {location.function}')
             text = location.text.rstrip()
             if text:
@@ -38,6 +41,8 @@ class Location:
                 carets = max(1, _width(text[location.start : location.end]))
                 lines.append("    " + text[indent:].replace("\t", " "))
                 lines.append("    " + " " * before + "^" * carets)
+            if repeats:
+                lines.append(f"  [{len(repeats) + 1} nested calls are at this place]")
         return "\n".join(lines)
 
 

@@ -18,6 +18,9 @@ _SPELLINGS = {
     ops.trunc_div: ("cb.trunc_div(", ", ", ")"),
     ops.neg: ("-(", ")"),
     ops.abs_: ("abs(", ")"),
+    ops.reduce: ("the total of the lanes",),
+    ops.plane_reduce: ("the total over the plane",),
+    ops.plane_scan: ("the running total over the plane",),
 }
 
 
@@ -42,7 +45,7 @@ def _rule(builder: Builder, op: Op) -> Replacement:
         "overflow", Message(parts), remedy=f"{remedy} To wrap on purpose, use a sized type."
     )
     for lane in range(type.lanes):
-        shown = (fits, *op.operands)
+        shown = (fits, *op.operands[: len(texts)])
         lanes = [
             builder.emit(ops.extract, each, lane) if type.is_vector else each for each in shown
         ]
@@ -59,7 +62,8 @@ def _fits(builder: Builder, op: Op) -> Value:
         return emit(ops.or_, emit(ops.ne, first, type.minimum), emit(ops.ne, rest[0], -1))
     # Wrapping moves a result by 2 ** bits or more, far beyond the error of an estimate in f64.
     wide = rest if op.code is ops.power else [builder.cast(each, types.f64) for each in rest]
-    estimate = emit(op.code, builder.cast(first, types.f64), *wide)
+    estimate = emit(op.code, builder.cast(first, types.f64), *wide, detail=op.detail)
     error = emit(ops.abs_, emit(ops.sub, estimate, builder.cast(op.result, types.f64)))
-    fits = emit(ops.lt, error, float(type.maximum))
+    # The estimate is NaN only if a product reached infinity before a factor of 0.
+    fits = emit(ops.or_, emit(ops.lt, error, float(type.maximum)), emit(ops.ne, error, error))
     return emit(ops.or_, fits, emit(ops.lt, rest[0], 0)) if op.code is ops.power else fits

@@ -7,6 +7,7 @@ it. Histories only grow, so a unit holds just how much of each it has seen.
 
 from __future__ import annotations
 
+from collections import deque
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -41,19 +42,34 @@ class _Knowledge:
         return _Knowledge(lengths)
 
     @cached_property
-    def horizons(self) -> dict[_Who, int]:
-        """For each, the time before which all that it did is known."""
-        horizons: dict[_Who, int] = {}
-        visited: dict[_History, int] = {}
-        pending = list(self.lengths.items())
-        while pending:
-            history, length = pending.pop()
-            for release in history.releases[visited.get(history, 0) : length]:
-                for who, time in release.horizons.items():
-                    horizons[who] = max(time, horizons.get(who, 0))
-                pending += release.acquired.lengths.items()
-            visited[history] = max(length, visited.get(history, 0))
-        return horizons
+    def horizons(self) -> _Horizons:
+        return _Horizons(self)
+
+
+class _Horizons:
+    """For each `_Who`, the time before which all that it did is known.
+
+    Releases are read nearest first and only as far as needed, since a chain of cubes leads back
+    through all of them.
+    """
+
+    def __init__(self, knowledge: _Knowledge) -> None:
+        self.times: dict[_Who, int] = {}
+        self.visited: dict[_History, int] = {}
+        self.pending = deque(knowledge.lengths.items())
+
+    def cover(self, groups: list[_Who], time: int) -> bool:
+        while not any(time < self.times.get(group, 0) for group in groups):
+            if not self.pending:
+                return False
+            history, length = self.pending.popleft()
+            start = self.visited.get(history, 0)
+            self.visited[history] = max(start, length)
+            for release in history.releases[start:length]:
+                for who, horizon in release.horizons.items():
+                    self.times[who] = max(horizon, self.times.get(who, 0))
+                self.pending += release.acquired.lengths.items()
+        return True
 
 
 _NOTHING = _Knowledge()
@@ -123,6 +139,5 @@ class Fences:
 
     def knows(self, unit: int, other: int, time: int) -> bool:
         """Whether what `other` did at `time` comes before what `unit` does now."""
-        horizons = self.units[unit].acquired.horizons if unit in self.units else {}
-        groups = (*self._groups(other), ("atomic", other, time))
-        return any(time < horizons.get(group, 0) for group in groups)
+        groups = [*self._groups(other), ("atomic", other, time)]
+        return unit in self.units and self.units[unit].acquired.horizons.cover(groups, time)
