@@ -66,3 +66,18 @@ def test_division_by_a_constant_needs_no_divide_instruction(target):
     arrays = tuple(np.ones((5, 64), dtype_of(name)) for name in INTEGERS)
     assert divides(by_a_variable, arrays[2])
     assert not divides(by_constants, arrays)
+
+
+@pytest.mark.parametrize(("source", "bits"), [("f2", "u2"), ("f4", "u4"), ("f8", "u8")])
+def test_the_low_bits_of_a_computed_float_are_stored_as_they_are(device, source, bits):
+    @device.kernel
+    def run(x, unsigned, bytes_, pairs, words):
+        i = cb.index()
+        pattern = cb.reinterpret(x[i] * 3, unsigned)
+        bytes_[2 * i], pairs[2 * i], words[2 * i] = pattern, pattern, pattern
+
+    x = np.linspace(1, 9, 37).astype(source)
+    outputs = [np.zeros(74, dtype) for dtype in ("u1", "u2", "u4")]
+    run.over(37)(x, np.dtype(bits), *outputs)
+    for out in outputs:
+        np.testing.assert_array_equal(out[::2], (x * 3).view(bits).astype(out.dtype))

@@ -7,17 +7,52 @@ from __future__ import annotations
 
 import re
 
+_REGISTER = re.compile(r"%(rs|rd|r)\d+")
+_REGISTER_BITS = {"rs": 16, "r": 32, "rd": 64}
+
+
+def _negation(match: re.Match[str]) -> str:
+    """The assembler takes a 16-bit negation not to wrap, so -(-32768) widens to +32768."""
+    name, result, operand = match.groups()
+    return (
+        f"{{ .reg .b32 %wide; cvt.s32.s16 %wide, {operand}; {name}.s32 %wide, %wide; "
+        f"cvt.u16.u32 {result}, %wide; }}"
+    )
+
+
+def _packed_integers(match: re.Match[str]) -> str:
+    """It loses the constant of an operation on a pair of 16-bit integers of which one is unused."""
+    name, result, left, right = match.groups()
+    return (
+        f"{{ .reg .b32 %pair; .reg .b16 %half<4>; mov.b32 %pair, {left}; "
+        f"mov.b32 {{%half0, %half1}}, %pair; mov.b32 %pair, {right}; "
+        f"mov.b32 {{%half2, %half3}}, %pair; {name} %half0, %half0, %half2; "
+        f"{name} %half1, %half1, %half3; mov.b32 {result}, {{%half0, %half1}}; }}"
+    )
+
+
+def _narrow_store(match: re.Match[str]) -> str:
+    """Storing part of a register that holds a float converts the float, not its low bits."""
+    instruction, bits, values = match.groups()
+    copies: list[str] = []
+
+    def integer(register: re.Match[str]) -> str:
+        width, name = _REGISTER_BITS[register[1]], f"%low{len(copies)}"
+        if width == int(bits):
+            return register[0]
+        copies.append(
+            f".reg .b{width} {name}; and.b{width} {name}, {register[0]}, {2 ** int(bits) - 1};"
+        )
+        return name
+
+    values = _REGISTER.sub(integer, values)
+    return f"{{ {' '.join(copies)} {instruction}{values}; }}" if copies else match[0]
+
+
 _REPAIRS = (
-    # The assembler takes a 16-bit negation not to wrap, so -(-32768) widens to +32768.
-    (
-        re.compile(r"\b(neg|abs)\.s16\s+(%\w+), (%\w+);"),
-        r"{ .reg .b32 %wide; cvt.s32.s16 %wide, \3; \1.s32 %wide, %wide; cvt.u16.u32 \2, %wide; }",
-    ),
-    # A narrow store from a register that holds an f64 converts its value instead of its bits.
-    (
-        re.compile(r"\b(st[.\w]*\.b(?:8|16|32))\s+(\[[^]]+\]), (%rd\d+);"),
-        r"{ .reg .b32 %low; cvt.u32.u64 %low, \3; \1 \2, %low; }",
-    ),
+    (re.compile(r"\b(neg|abs)\.s16\s+(%\w+), (%\w+);"), _negation),
+    (re.compile(r"\b(\w+\.[su]16)x2\s+(%\w+), (\S+), (\S+);"), _packed_integers),
+    (re.compile(r"\b(st[.\w]*\.b(8|16|32)\s+\[[^]]+\], )([^;]+);"), _narrow_store),
 )
 
 
