@@ -24,7 +24,7 @@ from cubelet._passes.drop_hints import drop_counter_bounds, drop_retirement
 from cubelet._passes.early_checks import check_early
 from cubelet._passes.fma import contract
 from cubelet._passes.gang import form_gangs
-from cubelet._passes.gang.width import widest_for_cpu, width_for_cpu, width_for_cuda
+from cubelet._passes.gang.width import choose_axis, widest_for_cpu, width_for_cpu, width_for_cuda
 from cubelet._passes.hoist import hoist
 from cubelet._passes.inline_math import inline_math
 from cubelet._passes.layout import lay_out_for_cpu, lay_out_for_cuda
@@ -111,8 +111,8 @@ class _Pipeline:
         if self.stages is not None:
             verify(self.kernel, allow_literals="constants" not in (name, *self.stages))
             self.stages[name] = format_kernel(self.kernel)
-            if name in ("early_checks", "cleanup"):  # the first still shows every check
-                self.remarks |= remarks(self.kernel)
+            if name in ("early_checks", "cleanup"):
+                self.remarks |= remarks(self.kernel, is_ganged=name == "cleanup")
 
     def compile(self) -> Program | Kernel:
         is_cuda = self.target.kind == "cuda"
@@ -137,7 +137,7 @@ class _Pipeline:
         )
         self.stage("short_loops", expand_short_loops, simplify)
         self.stage("ranges", prove, promote_locals, simplify, remove_dead_code)
-        self.stage("hoist", hoist)
+        self.stage("hoist", hoist, choose_axis)
         return self.for_cuda() if is_cuda else self.for_cpu()
 
     def for_cpu(self) -> Program:

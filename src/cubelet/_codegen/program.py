@@ -1,7 +1,7 @@
 """What code generation hands to a device, and the conventions that both keep.
 
 **Tasks.** With cubes, a task is one cube, numbered with x fastest. Under `.over`, a task is one
-gang: `gang` neighbouring units along the last axis. `Program.tasks` counts them.
+gang: `gang` neighbouring units along `Program.axis`. `Program.tasks` counts them.
 
 **Slots.** Each slot of the launch (see `_signature`) is 8 bytes, with its value in the low ones:
 an address, or a scalar in its own type.
@@ -68,6 +68,7 @@ class Program:
     cube_dim: tuple[int, int, int] | None
     gang: int
     sites: tuple[Site, ...]
+    axis: int = -1
     threads: int = 0
     shared_bytes: int = 0
     scratch_bytes: int = 0
@@ -77,4 +78,5 @@ class Program:
     def tasks(self, extents: Sequence[int]) -> int:
         if self.cube_dim or not extents:
             return math.prod(extents)
-        return math.prod(extents[:-1]) * -(-extents[-1] // self.gang)
+        others = list(extents)
+        return -(-others.pop(self.axis) // self.gang) * math.prod(others)

@@ -32,10 +32,12 @@ class Flag:
     """A cast that the user did not write, so it is no request to round to 16 bits."""
     EXPRESSION = 16
     """An `if` or `block` that is no run-time `if` statement, so its results do not round."""
-    LAST_TEST = 64
-    """The comparison that says whether a `range` has another item."""
     LIKELY = 32
     """An `if` whose second branch is rare."""
+    LAST_TEST = 64
+    """The comparison that says whether a `range` has another item."""
+    SCATTERED = 128
+    """One unit's part of what would be a wide access if the units' elements were adjacent."""
 
 
 class Value:
@@ -191,6 +193,8 @@ class Kernel:
     """None under `.over`."""
     body: Region = field(default_factory=Region)
     location: Location | None = None
+    axis: int = -1
+    """Under `.over`, the axis along which neighbouring units run together."""
     gang: int = 1
     """How many units one run of the body carries; the `gang` pass sets it."""
 

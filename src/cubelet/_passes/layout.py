@@ -89,10 +89,10 @@ class _Layout(Rewriter):
         return None
 
     def task_extents(self) -> list[Value]:
-        """Under `.over`: the shape, with the last axis counted in gangs."""
+        """Under `.over`: the shape with the gangs' axis last, and counted in gangs."""
         builder, type = self.builder, self.kernel.int_type
-        shape: list[Value] = [*self.kernel.extents]
-        *outer, last = shape or [constant(1, type)]
+        outer: list[Value] = [*self.kernel.extents]
+        last = outer.pop(self.kernel.axis) if outer else constant(1, type)
         padded = builder.emit(ops.add, builder.cast(last, type.unsigned), self.kernel.gang - 1)
         return [*outer, builder.cast(builder.emit(ops.trunc_div, padded, self.kernel.gang), type)]
 
@@ -113,11 +113,12 @@ class _Layout(Rewriter):
     def gang_of_row(self, row: Sequence[Value], column: Value) -> None:
         builder, kernel = self.builder, self.kernel
         start = builder.emit(ops.mul, builder.cast(column, kernel.int_type), kernel.gang)
-        last = kernel.extents[-1] if kernel.rank else constant(1, kernel.int_type)
+        last = kernel.extents[kernel.axis] if kernel.rank else constant(1, kernel.int_type)
 
         def place(lane: Value) -> None:
-            outer = [builder.cast(index, kernel.int_type) for index in row]
-            self.unit = [*outer, builder.emit(ops.add, start, lane)][: kernel.rank]
+            self.unit = [builder.cast(index, kernel.int_type) for index in row]
+            if kernel.rank:
+                self.unit.insert(kernel.axis % kernel.rank, builder.emit(ops.add, start, lane))
             self.positions = {(ops.index, axis): index for axis, index in enumerate(self.unit)}
 
         self.gang(builder.emit(ops.sub, last, start), place)

@@ -23,6 +23,7 @@ def generate_for_cpu(
         kernel.cube_dim,
         kernel.gang,
         tuple(emitter.sites),
+        kernel.axis,
         scratch_bytes=emitter.scratch_bytes,
         task_cost=task_cost,
     )
@@ -38,6 +39,7 @@ def generate_for_cuda(kernel: Kernel, compute_capability: int, threads: int) -> 
         kernel.cube_dim,
         kernel.gang,
         tuple(emitter.sites),
+        kernel.axis,
         threads=threads,
         shared_bytes=emitter.shared_bytes,
     )

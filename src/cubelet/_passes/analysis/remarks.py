@@ -23,12 +23,12 @@ class Remark:
         return f"{self.file}:{self.line}: {self.kind}: {self.message}"
 
 
-def remarks(kernel: Kernel) -> set[Remark]:
-    """On the path that runs when nothing faults."""
+def remarks(kernel: Kernel, is_ganged: bool) -> set[Remark]:
+    """On the path that runs when nothing faults. Gathers show after `gang`, the rest before."""
     return {
         Remark(op.location.file, op.location.line, *found)
         for op in _usual(kernel.body)
-        if op.location and (found := _remark(op))
+        if op.location and (found := _remark(op, is_ganged))
     }
 
 
@@ -44,11 +44,12 @@ _GATHER = "`{}` is accessed unit by unit, since neighbours' elements may not be 
 _SPILL = "`{}` lives in memory instead of registers, since it is large or has a run-time index"
 
 
-def _remark(op: Op) -> tuple[str, str] | None:
+def _remark(op: Op, is_ganged: bool) -> tuple[str, str] | None:
+    if is_ganged:
+        is_scattered = op.code in (machine.gather, machine.scatter) or op.flags & Flag.SCATTERED
+        return ("gather", _GATHER.format(op.detail.name)) if is_scattered else None
     if op.code is ops.require and op.detail.kind != "assert":
         return "check", f"{op.detail.kind}: {_CHECK}"
-    if op.code in (machine.gather, machine.scatter):
-        return "gather", _GATHER.format(op.detail.name)
     if op.code is ops.load and op.detail.space is Space.LOCAL:
         return "spill", _SPILL.format(op.detail.name)
     return None

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
-from cubelet._ir import machine, ops
+from cubelet._ir import machine, ops, types
 from cubelet._ir.builder import TRUE, constant, zero
 from cubelet._ir.nodes import Buffer, Flag, Op, Space, Value
 from cubelet._ir.types import Type
@@ -24,6 +25,8 @@ class Memory:
         gang, type = self.gang, op.result.type
         offset, guard = (gang[operand] for operand in op.operands)
         if op.detail.space is not Space.LOCAL:
+            if places := self._evenly_spaced(op, type):
+                return Varying(self._load_each(op, places))
             return Varying(self._load(op.detail, type, offset, guard))
         buffer, offsets = self._local(op.detail, offset, type)
         columns = [self._load(buffer, type.scalar, each, guard) for each in offsets]
@@ -33,12 +36,78 @@ class Memory:
         gang, type = self.gang, op.operands[2].type
         offset, guard, value = (gang[operand] for operand in op.operands)
         if op.detail.space is not Space.LOCAL:
-            self._store(op.detail, type, offset, guard, value)
+            if places := self._evenly_spaced(op, type):
+                self._store_each(op, places)
+            else:
+                self._store(op.detail, type, offset, guard, value)
             return
         buffer, offsets = self._local(op.detail, offset, type)
         for lane, each in enumerate(offsets):
             part = Varying(column(gang, gang.vector(value), lane))
             self._store(buffer, type.scalar, each, guard, part)
+
+    def _evenly_spaced(self, op: Op, type: Type) -> tuple[Value, Value] | None:
+        """The first offset and the step of a scattered access whose step is uniform. Scalar
+        additions then give the offsets for less than taking a vector of them apart."""
+        offset = self.gang[op.operands[0]]
+        stride = _stride_in_elements(op.detail, offset)
+        at_once = range(-_WIDEST_STRIDE, _WIDEST_STRIDE + 1) if op.code is ops.load else (0, 1)
+        if type.is_vector or stride in at_once:
+            return None
+        return self._progression(op.operands[0], 4)
+
+    def _progression(self, value: Value, depth: int) -> tuple[Value, Value] | None:
+        emit, lanes, op = self.gang.emit, self.gang[value], value.source
+        if isinstance(lanes, Linear):
+            return lanes.base, constant(lanes.stride, value.type)
+        if not depth or op is None or op.code not in (ops.add, ops.sub, ops.mul):
+            return None
+        left, right = (self._progression(operand, depth - 1) for operand in op.operands)
+        if left is None or right is None:
+            return None
+        first = emit(op.code, left[0], right[0])
+        if op.code is not ops.mul:
+            return first, emit(op.code, left[1], right[1])
+        for factor, moving in zip(op.operands, (right, left), strict=True):
+            if is_uniform(self.gang[factor]):
+                return first, emit(ops.mul, moving[1], self.gang.first(self.gang[factor]))
+        return None
+
+    def _offsets(self, first: Value, step: Value) -> Iterator[Value]:
+        for _ in range(self.gang.width):
+            yield first
+            first = self.gang.emit(ops.add, first, step)
+
+    def _load_each(self, op: Op, places: tuple[Value, Value]) -> Value:
+        gang, (offset, guard) = self.gang, (self.gang[operand] for operand in op.operands)
+
+        def everyone() -> list[Value]:
+            lanes = [
+                gang.emit(ops.load, at, TRUE, detail=op.detail, flags=Flag.SCATTERED)
+                for at in self._offsets(*places)
+            ]
+            return [gang.emit(ops.vector, *lanes, type=gang.widened(op.result.type))]
+
+        def some() -> list[Value]:
+            return [self._load(op.detail, op.result.type, offset, guard)]
+
+        is_whole = gang.everywhere(gang.both(gang.mask, guard))
+        return gang.builder.branch(is_whole, everyone, some, Flag.LIKELY)[0]
+
+    def _store_each(self, op: Op, places: tuple[Value, Value]) -> None:
+        gang, (offset, guard, value) = self.gang, (self.gang[operand] for operand in op.operands)
+
+        def everyone() -> None:
+            for lane, at in enumerate(self._offsets(*places)):
+                one = gang.at(value, constant(lane, types.i32))
+                gang.builder.do(ops.store, at, TRUE, one, detail=op.detail).flags = Flag.SCATTERED
+
+        def some() -> None:
+            self._store(op.detail, op.operands[2].type, offset, guard, value)
+
+        gang.builder.branch(
+            gang.everywhere(gang.both(gang.mask, guard)), everyone, some, Flag.LIKELY
+        )
 
     def _local(self, buffer: Buffer, offset: Lanes, type: Type) -> tuple[Buffer, list[Lanes]]:
         """Element k of every unit's array lies together, so that a uniform index is one vector."""
