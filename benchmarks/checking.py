@@ -5,23 +5,7 @@ import time
 import numpy as np
 
 import cubelet as cb
-from benchmarks.kernels import saxpy
-
-TILE = 16
-
-
-@cb.kernel
-def matmul(a, b, out):
-    left, right = cb.shared((TILE, TILE), float), cb.shared((TILE, TILE), float)
-    x, y, total = cb.UNIT_POS_X, cb.UNIT_POS_Y, 0.0
-    for start in range(0, len(b), TILE):
-        left[y, x] = a[cb.ABSOLUTE_POS_Y, start + x]
-        right[y, x] = b[start + y, cb.ABSOLUTE_POS_X]
-        cb.sync_cube()
-        for k in range(TILE):
-            total += left[y, k] * right[k, x]
-        cb.sync_cube()
-    out[cb.ABSOLUTE_POS_Y, cb.ABSOLUTE_POS_X] = total
+from benchmarks.kernels import TILE, matmul, saxpy
 
 
 def report(name, launch, arguments, expected):

@@ -1,23 +1,33 @@
-"""On the CPU, against Numba with `parallel` and `fastmath`, PyTorch, and other 16-bit modes."""
+"""On the CPU, against NumPy, PyTorch, Numba and PoCL, and against Cubelet's other 16-bit modes."""
 
 import platform
+import re
 import time
+from pathlib import Path
 
 import numba
 import numpy as np
 import torch
 
-from benchmarks import kernels
-from benchmarks.harness import Benchmark
+from benchmarks import grids, kernels, latency, references
+from benchmarks.harness import OURS, Latency, Throughput, launcher
+from benchmarks.peers import in_numba, in_numpy, in_opencl, in_torch
+from benchmarks.peers.in_torch import on_arrays
+from benchmarks.report import PRECISION_MODES
 
 f16, f32 = np.float16, np.float32
-jit = numba.njit(parallel=True, fastmath=True)
-to_numpy = np.asarray
+LARGE = 1 << 24
+LIBRARIES = {"NumPy": in_numpy, "PyTorch": in_torch, "Numba": in_numba}
 
 
-def describe():
-    peers = f"Numba {numba.__version__}, PyTorch {torch.__version__}"
-    return f"{platform.machine()}, {numba.get_num_threads()} threads, {peers}"
+def hardware(device):
+    listing = Path("/proc/cpuinfo")
+    model = listing.exists() and re.search(r"model name\s*: (.+)", listing.read_text())
+    return f"{model[1] if model else platform.machine()}, {device.processors} threads"
+
+
+def versions():
+    return {"PyTorch": torch.__version__, "Numba": numba.__version__, "PoCL": in_opencl.version()}
 
 
 def seconds(contender, arguments):
@@ -34,95 +44,164 @@ def normal(shape, seed):
     return np.random.default_rng(seed).standard_normal(shape, f32)
 
 
-@jit
-def numba_saxpy(a, x, y):
-    for i in numba.prange(len(x)):
-        y[i] += f32(a) * x[i]
+def zeros(shape, dtype=f32):
+    return np.zeros(shape, dtype)
 
 
-@jit
-def numba_mandelbrot(limit, out):
-    height, width = out.shape
-    for row in numba.prange(height):
-        for column in range(width):
-            real = f32(-2) + f32(3) * f32(column) / f32(width)
-            imaginary = f32(-1.5) + f32(3) * f32(row) / f32(height)
-            x, y, count = f32(0), f32(0), 0
-            while count < limit and x * x + y * y <= f32(4):
-                x, y = x * x - y * y + real, f32(2) * x * y + imaginary
-                count += 1
-            out[row, column] = count
+def arange(n):
+    return np.arange(n, dtype=f32)
 
 
-def numpy_mandelbrot(limit, out):
-    rows, columns = np.indices(out.shape, f32).reshape(2, -1)
-    c = (3 * columns / out.shape[1] - 2) + 1j * (3 * rows / out.shape[0] - 1.5)
-    z, places, counts = np.zeros_like(c), np.arange(out.size), np.zeros(out.size, out.dtype)
-    for _ in range(limit):
-        inside = z.real**2 + z.imag**2 <= 4
-        z, c, places = z[inside], c[inside], places[inside]
-        z = z * z + c
-        counts[places] += 1
-    return counts.reshape(out.shape)
-
-
-def torch_gelu(x, out):
-    torch.ops.aten.gelu.out(torch.from_numpy(x), out=torch.from_numpy(out))
-
-
-def gelu(name, dtype, tolerance):
-    return Benchmark(
-        f"gelu_{name}",
-        f"16M {name}",
-        arguments=lambda: (normal(1 << 24, 0).astype(dtype), np.zeros(1 << 24, dtype)),
-        expected=lambda x, out: torch.nn.functional.gelu(torch.from_numpy(x).double()).numpy(),
-        cubelet=lambda x, out: kernels.gelu.over(len(x))(x, out),
-        peers={"PyTorch": torch_gelu},
-        tolerance=tolerance,
-    )
+def libraries(job, names=tuple(LIBRARIES)):
+    return {name: getattr(LIBRARIES[name], job) for name in names}
 
 
 def in_mode(kernel, precision):
-    kernel = kernel.with_options(precision=precision)
-    return lambda x, out: kernel.over(out.shape)(x, out)
+    return {precision: launcher(kernel.with_options(precision=precision), grids.each_result)}
 
 
 BENCHMARKS = [
-    Benchmark(
+    Throughput(
         "saxpy",
         "16M f32",
-        arguments=lambda: (2.0, random(1 << 24, 0), random(1 << 24, 1)),
+        arguments=lambda: (2.0, random(LARGE, 0), random(LARGE, 1)),
         expected=lambda a, x, y: a * x + y,
-        cubelet=lambda a, x, y: kernels.saxpy.over(len(x))(a, x, y),
-        peers={"Numba": numba_saxpy},
+        kernel=kernels.saxpy,
+        grid=grids.each_result,
+        peers=libraries("saxpy"),
     ),
-    Benchmark(
+    Throughput(
+        "stencil",
+        "4096x4096",
+        arguments=lambda: (random((4096, 4096), 0), zeros((4096, 4096))),
+        expected=on_arrays(references.stencil),
+        kernel=kernels.stencil,
+        grid=grids.interior,
+        peers=libraries("stencil"),
+    ),
+    Throughput(
+        "sum",
+        "16M f32",
+        arguments=lambda: (random(LARGE, 0), zeros(1)),
+        expected=lambda x, out: x.sum(dtype=np.float64),
+        kernel=kernels.total,
+        grid=grids.cubes(4096, 256),
+        peers=libraries("total"),
+        tolerance=1e-4,
+    ),
+    Throughput(
+        "histogram",
+        "16M u8",
+        arguments=lambda: ((random(LARGE, 0) * 256).astype(np.uint8), zeros(256, np.int32)),
+        expected=on_arrays(references.histogram),
+        kernel=kernels.histogram,
+        grid=grids.cubes(1024, 256),
+        peers=libraries("histogram"),
+        tolerance=0,
+    ),
+    Throughput(
         "mandelbrot",
         "1024x1024x256",
-        arguments=lambda: (256, np.zeros((1024, 1024), np.int32)),
-        expected=numpy_mandelbrot,
-        cubelet=lambda limit, out: kernels.mandelbrot.over(out.shape)(limit, out),
-        peers={"Numba": numba_mandelbrot},
+        arguments=lambda: (256, zeros((1024, 1024), np.int32)),
+        expected=on_arrays(references.mandelbrot),
+        kernel=kernels.mandelbrot,
+        grid=grids.each_result,
+        peers=libraries("mandelbrot", ["NumPy", "Numba"]),
         outliers=0.005,
     ),
-    gelu("f32", f32, 1e-5),
-    gelu("f16", f16, 1e-3),
-    Benchmark(
+    Throughput(
+        "nbody",
+        "4096",
+        arguments=lambda: (random((4096, 3), 0), random(4096, 1) / 4096, zeros((4096, 3))),
+        expected=on_arrays(references.nbody),
+        kernel=kernels.nbody,
+        grid=grids.each_row,
+        peers=libraries("nbody"),
+        tolerance=1e-4,
+    ),
+    Throughput(
+        "softmax",
+        "4096x1024",
+        arguments=lambda: (normal((4096, 1024), 0), zeros((4096, 1024))),
+        expected=on_arrays(lambda x, out: x.double().softmax(1)),
+        kernel=kernels.softmax,
+        grid=grids.cubes(4096, 32),
+        peers=libraries("softmax"),
+        tolerance=1e-6,
+    ),
+    Throughput(
+        "tree_sum",
+        "16M f32",
+        arguments=lambda: (random(LARGE, 0), zeros(LARGE // 256)),
+        expected=lambda x, out: x.reshape(-1, 256).sum(axis=1, dtype=np.float64),
+        kernel=kernels.tree_sum,
+        grid=grids.cubes(LARGE // 256, 256),
+        peers={"PoCL": in_opencl.launcher("tree_sum", group=(256,))},
+    ),
+    Throughput(
+        "matmul",
+        "512x512",
+        arguments=lambda: (random((512, 512), 0), random((512, 512), 1), zeros((512, 512))),
+        expected=on_arrays(references.matmul),
+        kernel=kernels.matmul,
+        grid=grids.tiles,
+        peers={"PoCL": in_opencl.launcher("matmul", group=(16, 16))},
+    ),
+    Throughput(
+        "gelu_f32",
+        "16M f32",
+        arguments=lambda: (normal(LARGE, 0), zeros(LARGE)),
+        expected=on_arrays(references.gelu),
+        kernel=kernels.gelu,
+        grid=grids.each_result,
+        peers=libraries("gelu", ["PyTorch"]),
+    ),
+    Throughput(
+        "gelu_f16",
+        "16M f16",
+        arguments=lambda: (normal(LARGE, 0).astype(f16), zeros(LARGE, f16)),
+        expected=on_arrays(references.gelu),
+        kernel=kernels.gelu,
+        grid=grids.each_result,
+        peers=libraries("gelu", ["PyTorch"]),
+        tolerance=1e-3,
+    ),
+    Throughput(
         "chain",
         "16M f16",
-        arguments=lambda: (random(1 << 24, 0).astype(f16), np.zeros(1 << 24, f16)),
+        arguments=lambda: (random(LARGE, 0).astype(f16), zeros(LARGE, f16)),
         expected=lambda x, out: kernels.polynomial(x.astype(f32)),
-        cubelet=in_mode(kernels.chain, "chain"),
-        peers={"per_operation": in_mode(kernels.chain, "per_operation")},
+        kernel=kernels.chain,
+        grid=grids.each_result,
+        peers=in_mode(kernels.chain, "per_operation"),
         tolerance=5e-3,
+        group=PRECISION_MODES,
     ),
-    Benchmark(
+    Throughput(
         "accumulators",
         "2048x256x32 f16",
-        arguments=lambda: (random((2048, 256, 32), 0).astype(f16), np.zeros((2048, 32), f16)),
+        arguments=lambda: (random((2048, 256, 32), 0).astype(f16), zeros((2048, 32), f16)),
         expected=lambda x, out: x.sum(axis=1, dtype=f32),
-        cubelet=in_mode(kernels.column_sums, "accumulators"),
-        peers={"chain": in_mode(kernels.column_sums, "chain")},
+        kernel=kernels.column_sums.with_options(precision="accumulators"),
+        grid=grids.each_result,
+        peers=in_mode(kernels.column_sums, "chain"),
         tolerance=2e-2,  # for "chain", which rounds every partial sum
+        group=PRECISION_MODES,
+    ),
+    Latency(
+        "launch",
+        "3 x 256 f32",
+        {
+            OURS: lambda: latency.warm_launch("k.over(n)(a, b, c)", kernels.add, arange),
+            "Numba": lambda: latency.warm_launch("k(a, b, c)", in_numba.add, arange),
+        },
+    ),
+    Latency(
+        "first_result",
+        "a new process",
+        {
+            OURS: lambda: latency.new_process(latency.FIRST_RESULT),
+            "Numba": lambda: latency.new_process(in_numba.FIRST_RESULT),
+        },
     ),
 ]

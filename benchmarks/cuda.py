@@ -1,19 +1,28 @@
-"""On an NVIDIA GPU, against PyTorch, on PyTorch's tensors and stream."""
+"""On an NVIDIA GPU, against PyTorch, Triton and CUDA C, all on PyTorch's tensors and stream."""
 
+import cupy
 import torch
+import triton
 
-from benchmarks import kernels
-from benchmarks.harness import Benchmark
+import cubelet as cb
+from benchmarks import grids, kernels, latency, references
+from benchmarks.harness import OURS, Latency, Throughput
+from benchmarks.peers import in_cuda_c, in_triton
 
 BATCH = 10
+LARGE = 1 << 27
+BODIES = 1 << 16
+CUDA_C = "the same kernels in CUDA C"
+wait = torch.cuda.synchronize
 
 
-def describe():
-    return f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}"
+def hardware(device):
+    return torch.cuda.get_device_name()
 
 
-def to_numpy(argument):
-    return argument.cpu().numpy() if isinstance(argument, torch.Tensor) else argument
+def versions():
+    peers = {"PyTorch": torch, "Triton": triton, "CuPy": cupy}
+    return {"CUDA": torch.version.cuda, **{name: peer.__version__ for name, peer in peers.items()}}
 
 
 def seconds(contender, arguments):
@@ -24,6 +33,7 @@ def seconds(contender, arguments):
         contender(*arguments)
     end.record()
     end.synchronize()
+    cb.synchronize()  # raises a kernel's fault in its own row
     return start.elapsed_time(end) / 1000 / BATCH
 
 
@@ -31,13 +41,135 @@ def random(shape, seed):
     return torch.rand(shape, device="cuda", generator=torch.Generator("cuda").manual_seed(seed))
 
 
+def zeros(shape, dtype=torch.float32):
+    return torch.zeros(shape, dtype=dtype, device="cuda")
+
+
+def arange(n):
+    return torch.arange(n, dtype=torch.float32, device="cuda")
+
+
+def activations(dtype):
+    generator = torch.Generator("cuda").manual_seed(0)
+    return torch.randn(LARGE, dtype=dtype, device="cuda", generator=generator), zeros(LARGE, dtype)
+
+
 BENCHMARKS = [
-    Benchmark(
-        "saxpy",
+    Throughput(
+        "add",
         "128M f32",
-        arguments=lambda: (2.0, random(1 << 27, 0), random(1 << 27, 1)),
-        expected=lambda a, x, y: a * x + y,
-        cubelet=lambda a, x, y: kernels.saxpy.over(len(x))(a, x, y),
-        peers={"PyTorch": lambda a, x, y: y.add_(x, alpha=a)},
+        arguments=lambda: (random(LARGE, 0), random(LARGE, 1), zeros(LARGE)),
+        expected=lambda a, b, out: a + b,
+        kernel=kernels.add,
+        grid=grids.each_result,
+        peers={
+            "PyTorch": lambda a, b, out: torch.add(a, b, out=out),
+            "Triton": in_triton.tuned(in_triton.add),
+        },
+    ),
+    Throughput(
+        "gelu",
+        "128M f16",
+        arguments=lambda: activations(torch.float16),
+        expected=references.gelu,
+        kernel=kernels.gelu,
+        grid=grids.each_result,
+        peers={
+            "PyTorch": lambda x, out: torch.ops.aten.gelu.out(x, out=out),
+            "Triton": in_triton.tuned(in_triton.gelu),
+        },
+        tolerance=1e-3,
+    ),
+    Throughput(
+        "silu",
+        "128M bf16",
+        arguments=lambda: activations(torch.bfloat16),
+        expected=references.silu,
+        kernel=kernels.silu,
+        grid=grids.each_result,
+        peers={
+            "PyTorch": lambda x, out: torch.ops.aten.silu.out(x, out=out),
+            "Triton": in_triton.tuned(in_triton.silu),
+        },
+        tolerance=8e-3,
+    ),
+    Throughput(
+        "stencil",
+        "8192x8192",
+        arguments=lambda: (random((8192, 8192), 0), zeros((8192, 8192))),
+        expected=references.stencil,
+        kernel=kernels.stencil,
+        grid=grids.interior,
+        peers=in_cuda_c.with_blocks("stencil", (32, 8), (128, 2)),
+        group=CUDA_C,
+    ),
+    Throughput(
+        "nbody",
+        "65536",
+        arguments=lambda: (random((BODIES, 3), 0), random(BODIES, 1) / BODIES, zeros((BODIES, 3))),
+        expected=references.nbody,
+        kernel=kernels.nbody,
+        grid=grids.each_row,
+        peers=in_cuda_c.with_blocks("nbody", (128,), (256,)),
+        tolerance=1e-3,
+        group=CUDA_C,
+    ),
+    Throughput(
+        "mandelbrot",
+        "4096x4096x256",
+        arguments=lambda: (256, zeros((4096, 4096), torch.int32)),
+        expected=references.mandelbrot,
+        kernel=kernels.mandelbrot,
+        grid=grids.each_result,
+        peers=in_cuda_c.with_blocks("mandelbrot", (32, 8), (8, 16)),
+        outliers=0.005,
+        group=CUDA_C,
+    ),
+    Throughput(
+        "histogram",
+        "128M u8",
+        arguments=lambda: ((random(LARGE, 0) * 256).to(torch.uint8), zeros(256, torch.int32)),
+        expected=references.histogram,
+        kernel=kernels.histogram,
+        grid=grids.cubes(1024, 256),
+        peers={"CUDA C": in_cuda_c.launcher("histogram", block=(256,), grid=(1024,))},
+        tolerance=0,
+        group=CUDA_C,
+    ),
+    Throughput(
+        "matmul",
+        "2048x2048",
+        arguments=lambda: (random((2048, 2048), 0), random((2048, 2048), 1), zeros((2048, 2048))),
+        expected=references.matmul,
+        kernel=kernels.matmul,
+        grid=grids.tiles,
+        peers={"CUDA C": in_cuda_c.launcher("matmul", block=(16, 16))},
+        tolerance=1e-4,
+        group=CUDA_C,
+    ),
+    Latency(
+        "launch",
+        "3 x 256 f32",
+        {
+            OURS: lambda: latency.warm_launch("k.over(n)(a, b, c)", kernels.add, arange, wait),
+            "Triton": lambda: latency.warm_launch(
+                "k[((n + 255) // 256,)](a, b, c, n, BLOCK=256)", in_triton.add, arange, wait
+            ),
+            "CuPy": lambda: latency.warm_launch(
+                "k(((n + 255) // 256,), (256,), (a, b, c, n))",
+                in_cuda_c.kernel("add"),
+                arange,
+                wait,
+                view=cupy.from_dlpack,
+            ),
+        },
+    ),
+    Latency(
+        "compile",
+        "a new kernel",
+        {
+            OURS: lambda: latency.new_kernel(latency.NEW_KERNEL, arange, wait),
+            "Triton": lambda: latency.new_kernel(in_triton.NEW_KERNEL, arange, wait),
+        },
     ),
 ]

@@ -1,37 +1,86 @@
-"""The benchmark harness refuses wrong results and gives every contender its turns."""
+"""The benchmark harness refuses wrong results, takes turns and reports the right ratios."""
 
 import dataclasses
+import subprocess
 
 import numpy as np
 import pytest
 
-from benchmarks import harness, kernels
+from benchmarks import grids, harness, kernels, latency, report
+from benchmarks.__main__ import run
+from benchmarks.harness import OURS, UNCHECKED
 
-SAXPY = harness.Benchmark(
+SAXPY = harness.Throughput(
     "saxpy",
     "100",
     arguments=lambda: (2.0, np.arange(100, dtype=np.float32), np.ones(100, np.float32)),
     expected=lambda a, x, y: a * x + y,
-    cubelet=lambda a, x, y: kernels.saxpy.over(len(x))(a, x, y),
+    kernel=kernels.saxpy,
+    grid=grids.each_result,
     peers={"NumPy": lambda a, x, y: np.add(a * x, y, out=y)},
 )
 
 
-def test_a_wrong_contender_is_named():
-    harness.check(SAXPY, np.asarray)
-    lazy = dataclasses.replace(SAXPY, peers={"Lazy": lambda a, x, y: None})
-    with pytest.raises(harness.WrongResult, match="Lazy got 99 of 100 wrong"):
-        harness.check(lazy, np.asarray)
-
-
-def test_contenders_take_turns(monkeypatch):
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
     monkeypatch.setattr(harness, "SETTLE_SECONDS", 0)
     monkeypatch.setattr(harness, "TURN_SECONDS", 0)
+
+
+def one_second(contender, arguments):
+    return 1.0
+
+
+def arange(n):
+    return np.arange(n, dtype=np.float32)
+
+
+@pytest.mark.parametrize(
+    ("peer", "count"), [(lambda a, x, y: None, 99), (lambda a, x, y: y.fill(np.nan), 100)]
+)
+def test_a_wrong_contender_is_named(peer, count):
+    wrong = dataclasses.replace(SAXPY, peers={"Lazy": peer})
+    with pytest.raises(harness.WrongResult, match=f"Lazy got {count} of 100 wrong"):
+        wrong.measure(one_second, rounds=1)
+
+
+def test_contenders_take_turns():
     calls = []
+    turns = {"a": lambda: calls.append("a") or 1, "b": lambda: calls.append("b") or 3}
+    assert harness.in_turns(turns, rounds=3) == {"a": 1, "b": 3}
+    assert "".join(calls) == "abbaab"
 
-    def seconds(contender, arguments):
-        calls.append(1 if contender is SAXPY.cubelet else 3)
-        return calls[-1]
 
-    assert harness.measure(SAXPY, seconds, rounds=2) == {"Cubelet": 1, "NumPy": 3}
-    assert calls == [1, 1, 3, 3, 3, 3, 1, 1]
+def test_a_failure_is_reported_and_the_rest_go_on(capsys):
+    broken = dataclasses.replace(SAXPY, name="broken", peers={"Lazy": lambda a, x, y: None})
+    results, failures = run([broken, SAXPY], one_second, rounds=1)
+    assert failures == {"broken": "WrongResult: Lazy got 99 of 100 wrong"}
+    assert [result["seconds"] for result in results] == [{OURS: 1, UNCHECKED: 1, "NumPy": 1}]
+    assert "broken FAILED" in capsys.readouterr().out
+
+
+def test_ratios_are_against_the_fastest_peer():
+    grouped = dataclasses.replace(SAXPY, group="rivals")
+    results = [
+        report.result_of(grouped, {OURS: 2.42, UNCHECKED: 2, "Slow": 24.2, "Fast": 1.21}),
+        report.result_of(grouped, {OURS: 1, UNCHECKED: 1, "Slow": 8}),
+        report.result_of(SAXPY, {OURS: 1, "Slow": 100}),
+    ]
+    slow, fast = report.rows(results[0])
+    assert "+21.0%" in slow and slow.endswith("10.00") and fast.endswith("0.50 best")
+    assert list(report.summary(results)) == [
+        "Against rivals, geometric mean of 2: 2.00",
+        "Cost of checks, geometric mean of 2: +10.0%",
+    ]
+
+
+def test_latencies_check_their_results():
+    latency.warm_launch("k.over(n)(a, b, c)", kernels.add, arange)
+    latency.new_kernel(latency.NEW_KERNEL, arange, lambda: None)
+    latency.new_process(latency.FIRST_RESULT)
+    with pytest.raises(harness.WrongResult):
+        latency.warm_launch("pass", kernels.add, arange)
+    with pytest.raises(harness.WrongResult):
+        latency.new_kernel(latency.NEW_KERNEL.replace("2 *", "3 *"), arange, lambda: None)
+    with pytest.raises(subprocess.CalledProcessError):
+        latency.new_process("assert False")

@@ -1,0 +1,88 @@
+"""Time a warm launch, a new kernel in a warm process, and a new process."""
+
+import importlib.util
+import os
+import secrets
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from pathlib import Path
+
+from benchmarks.harness import require_close
+
+LAUNCHES = 5000
+SMALL = 256
+
+NEW_KERNEL = """
+import cubelet as cb
+
+@cb.kernel
+def shift_{number}(x, out):
+    i = cb.index()
+    out[i] = 2 * x[i] + {number}.0
+
+def launch(x, out):
+    shift_{number}.over(len(x))(x, out)
+"""
+
+FIRST_RESULT = """
+import numpy as np
+import cubelet as cb
+
+@cb.kernel
+def add(a, b, out):
+    i = cb.index()
+    out[i] = a[i] + b[i]
+
+a, out = np.arange(256, dtype=np.float32), np.zeros(256, np.float32)
+add.over(256)(a, a, out)
+assert (out == 2 * a).all()
+"""
+
+
+def warm_launch(statement, kernel, arange, wait=lambda: None, view=lambda array: array):
+    """The seconds for `statement`, which has `k` add the arrays `a` and `b` of `n` into `c`."""
+    a, b, c = arange(SMALL), arange(SMALL), arange(SMALL)
+    names = {"k": kernel, "n": SMALL, "a": view(a), "b": view(b), "c": view(c)}
+    timer = timeit.Timer(statement, globals=names)
+    timer.timeit(100)
+    wait()
+    start = time.perf_counter()
+    timer.timeit(LAUNCHES)
+    wait()
+    elapsed = time.perf_counter() - start
+    require_close(statement, c, a + b)
+    return elapsed / LAUNCHES
+
+
+def new_kernel(template, arange, wait):
+    """The seconds to define, compile and run a kernel whose name and constant no cache has seen."""
+    number = secrets.randbelow(1 << 23)  # small enough for exact results in f32
+    x, out = arange(SMALL), arange(SMALL)
+    with tempfile.TemporaryDirectory() as directory:
+        path = Path(directory, f"kernel_{number}.py")
+        path.write_text(template.format(number=number))
+        specification = importlib.util.spec_from_file_location(path.stem, path)
+        module = sys.modules[path.stem] = importlib.util.module_from_spec(specification)
+        wait()
+        start = time.perf_counter()
+        specification.loader.exec_module(module)
+        module.launch(x, out)
+        wait()
+        elapsed = time.perf_counter() - start
+    require_close("The new kernel", out, 2 * x + number)
+    return elapsed
+
+
+def new_process(source):
+    """The seconds from starting Python on `source`, with an empty cache, until it exits."""
+    with tempfile.TemporaryDirectory() as directory:
+        path, cache = Path(directory, "first_result.py"), Path(directory, "cache")
+        path.write_text(source)
+        cache.mkdir()
+        environment = {**os.environ, "CUBELET_CACHE_DIR": str(cache)}
+        start = time.perf_counter()
+        subprocess.run([sys.executable, path], env=environment, check=True)
+        return time.perf_counter() - start
