@@ -116,7 +116,7 @@ BENCHMARKS = [
         expected=on_arrays(references.nbody),
         kernel=kernels.nbody,
         grid=grids.each_row,
-        peers=libraries("nbody"),
+        peers={**libraries("nbody"), "Numba, columns": in_numba.nbody_by_columns},
         tolerance=1e-4,
     ),
     Throughput(

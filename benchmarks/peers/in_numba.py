@@ -96,6 +96,22 @@ def nbody(positions, masses, out):
 
 
 @jit
+def nbody_by_columns(positions, masses, out):
+    """Numba is far faster on a contiguous copy of each coordinate than on rows of three."""
+    xs, ys, zs = positions[:, 0].copy(), positions[:, 1].copy(), positions[:, 2].copy()
+    for i in numba.prange(len(positions)):
+        ax = ay = az = f32(0)
+        for j in range(len(positions)):
+            dx, dy, dz = xs[j] - xs[i], ys[j] - ys[i], zs[j] - zs[i]
+            inverse = f32(1) / math.sqrt(dx * dx + dy * dy + dz * dz + f32(0.01))
+            pull = masses[j] * inverse * inverse * inverse
+            ax += dx * pull
+            ay += dy * pull
+            az += dz * pull
+        out[i, 0], out[i, 1], out[i, 2] = ax, ay, az
+
+
+@jit
 def softmax(x, out):
     for row in numba.prange(len(x)):
         peak, weights = x[row, 0], f32(0)

@@ -38,7 +38,7 @@ def histogram(x, out):
 
 @on_arrays
 def nbody(positions, masses, out):
-    for some, result in zip(positions.split(128), out.split(128), strict=True):
+    for some, result in zip(positions.split(512), out.split(512), strict=True):
         pulls = torch.cdist(some, positions).square_().add_(0.01).rsqrt_().pow_(3).mul_(masses)
         torch.sub(pulls @ positions, pulls.sum(1, keepdim=True) * some, out=result)
 
