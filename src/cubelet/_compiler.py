@@ -29,6 +29,7 @@ from cubelet._passes.hoist import hoist
 from cubelet._passes.inline_math import inline_math
 from cubelet._passes.layout import lay_out_for_cpu, lay_out_for_cuda
 from cubelet._passes.long_loops import unroll_long_loops
+from cubelet._passes.narrow_division import multiply_narrow_dividends
 from cubelet._passes.narrow_floats import Hardware, lower_narrow_floats
 from cubelet._passes.overflow import require_no_overflow
 from cubelet._passes.precision import place_roundings
@@ -132,6 +133,7 @@ class _Pipeline:
         self.stage("single_exit", lambda k: drop_retirement(k, is_cuda), make_single_exit)
         self.stage("scans", lambda k: expand_scans(k, self.target.plane_dim))
         self.stage("simplify", simplify, remove_dead_code)
+        self.stage("narrow_division", multiply_narrow_dividends)
         self.stage(
             "narrow_floats", lambda k: lower_narrow_floats(k, _hardware(self.target), library)
         )

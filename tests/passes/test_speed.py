@@ -118,3 +118,18 @@ def test_a_plain_kernel_has_no_remarks():
         out[cb.index()] = x[cb.index()] + 1
 
     assert remarks(kernel, floats(64), floats(64)) == set()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "divisor"), [("u1", 255), ("i2", -3), ("f2", 2**0.5), ("f2", 1e36)]
+)
+def test_a_narrow_value_over_a_constant_keeps_every_bit(device, dtype, divisor):
+    def kernel(x, out):
+        out[cb.index()] = x[cb.index()] / divisor
+
+    x = np.arange(1 << 16, dtype=np.uint16).view(dtype)
+    out = np.zeros(len(x), np.float32)
+    device.kernel(kernel).over(len(x))(x, out)
+    with np.errstate(all="ignore"):
+        assert_same(out, x.astype(np.float32) / np.float32(divisor))
+    assert ("div" in operations(stage("hoist", kernel, x, out))) == (divisor == 1e36)

@@ -35,6 +35,7 @@ class Emitter(ABC):
 
     def __init__(self, kernel: Kernel, writer: Writer, outliner: Outliner) -> None:
         self.outliner = outliner
+        self.slots: dict[Value, str] = {}
         self.pointer_types: dict[str, str] = {}
         self.kernel = kernel
         self.writer = w = writer
@@ -89,6 +90,11 @@ class Emitter(ABC):
     def use(self, value: Value, user: Op) -> Term:
         if isinstance(value, Constant):
             return self.writer.constant(value.type, value.value)
+        if value in self.slots:
+            w, type = self.writer, value.type
+            return w.value(
+                type, f"load {w.spell(type)}, ptr {self.slots[value]}, align {type.size}"
+            )
         return self.writer.zero(value.type) if isinstance(value, Undefined) else self.terms[value]
 
     def define(self, values: Sequence[Value], terms: Sequence[Term]) -> None:
@@ -110,15 +116,17 @@ class Emitter(ABC):
                 self.define(op.results, [answer] if isinstance(answer, Term) else answer or ())
 
     def outline(self, run: Sequence[Op]) -> None:
-        values = self.outliner.outliving(run)
+        """Results go through memory, so that no register lives across the many other parts."""
+        w = self.writer
+        slots = {value: w.allocate(w.spell(value.type)) for value in self.outliner.outliving(run)}
 
-        def write() -> list[Term]:
+        def write() -> None:
             self.write(run)
-            return [self.terms[value] for value in values]
+            for value, slot in slots.items():
+                w.do(f"store {self.terms[value]}, ptr {slot}, align {value.type.size}")
 
-        definition, terms = outline(self.writer, write, self.pointer_types, self.attributes)
-        self.definitions[self.writer.fresh()] = definition
-        self.terms.update(zip(values, terms, strict=True))
+        self.definitions[w.fresh()] = outline(w, write, self.pointer_types, self.attributes)
+        self.slots |= slots
 
     def branch(self, op: Op, condition: Term) -> list[Term]:
         then, otherwise = op.regions

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
-from cubelet._codegen.llvm.writer import Term, Writer
+from cubelet._codegen.llvm.writer import Writer
 from cubelet._ir.nodes import Kernel, Op, Region, Value
 from cubelet._ir.opcode import Opcode
 
@@ -21,7 +21,8 @@ class Outliner:
         self.pinned = pinned
         self.weights: dict[Op, float] = {}
         self.uses: Counter[Value] = Counter()
-        self.is_on = sum(1 for _ in kernel.walk()) > 5 * size
+        self.total = sum(1 for _ in kernel.walk())
+        self.is_on = self.total > 5 * size
         if self.is_on:
             self._weigh(kernel.body)
 
@@ -35,7 +36,7 @@ class Outliner:
     def runs(self, region: Region) -> Iterator[tuple[list[Op], bool]]:
         """The region's operations in runs, and whether each is to be a function."""
         body = region.ops[:-1]
-        if not self.is_on or sum(self.weights[op] for op in body) <= 2 * self.size:
+        if not self.is_on or sum(self.weights[op] for op in body) <= self.size:
             yield body, False
             return
         run: list[Op] = []
@@ -44,8 +45,8 @@ class Outliner:
             if weight + self.weights[op] > self.size:
                 yield run, weight > self.size / 8
                 run, weight = [], 0
-            if self.weights[op] > self.size:
-                yield [op], False
+            if self.weights[op] > self.size:  # its own regions are cut in turn
+                yield [op], self.weights[op] < self.total / 2
             else:
                 run.append(op)
                 weight += self.weights[op]
@@ -59,27 +60,22 @@ class Outliner:
 
 
 def outline(
-    w: Writer, write: Callable[[], list[Term]], pointers: Mapping[str, str], attributes: str
-) -> tuple[str, list[Term]]:
-    """Call what `write` writes as a function. Gives its definition, and what `write` returned.
+    w: Writer, write: Callable[[], None], pointers: Mapping[str, str], attributes: str
+) -> str:
+    """Call what `write` writes as a function, and give its definition.
 
     `pointers` has the types of the names that are no `Term`, for those not of type `ptr`.
     """
     outer = w.lines, w.allocations, w.block
     w.lines, w.allocations, w.block = [], [], "entry"
-    results = write()
-    record, returned = f"{{{', '.join(term.spelling for term in results)}}}", "poison"
-    for number, term in enumerate(results):
-        returned = w.raw(f"insertvalue {record} {returned}, {term}, {number}")
-    w.do(f"ret {record} {returned}")
-
+    write()
+    w.do("ret void")
     lines = w.allocations + w.lines
     own = {"%entry", *(f"%{line[:-1]}" if line[-1] == ":" else line.split()[0] for line in lines)}
     free = [name for name in dict.fromkeys(_NAME.findall(" ".join(lines))) if name not in own]
     passed = ", ".join(f"{w.named.get(name) or pointers.get(name, 'ptr')} {name}" for name in free)
-    signature = f"{record} @{w.fresh('part')}({passed})"
+    signature = f"void @{w.fresh('part')}({passed})"
     definition = w.function(f"define internal {signature} noinline {attributes}")
     w.lines, w.allocations, w.block = outer
-    call = w.raw(f"call {signature}")
-    parts = (f"extractvalue {record} {call}, {number}" for number in range(len(results)))
-    return definition, [w.value(term.type, part) for term, part in zip(results, parts, strict=True)]
+    w.do(f"call {signature}")
+    return definition

@@ -1,0 +1,48 @@
+"""Divides an 8- or 16-bit value by a constant with two multiplications, such as `pixel / 255`.
+
+Such a value has so few possibilities that each is simply tried against the true division.
+"""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+
+from cubelet._ir import evaluation, ops, types
+from cubelet._ir.builder import Builder
+from cubelet._ir.nodes import Constant, Kernel, Op, Value
+from cubelet._ir.rewriting import Replacement, rewrite
+from cubelet._ir.types import Type
+
+
+def multiply_narrow_dividends(kernel: Kernel) -> None:
+    rewrite(kernel, _rule)
+
+
+def _rule(builder: Builder, op: Op) -> Replacement:
+    match op:
+        case Op(ops.div, [Value(source=Op(ops.cast, [narrow])) as x, Constant(float(divisor))]):
+            if x.type.scalar is types.f32 and 8 <= narrow.type.bits <= 16:
+                if parts := _reciprocal(narrow.type.scalar, divisor):
+                    builder.flags = 0
+                    return builder.emit(ops.fma, x, parts[0], builder.emit(ops.mul, x, parts[1]))
+    return None
+
+
+@functools.lru_cache(maxsize=256)
+def _reciprocal(type: Type, divisor: float) -> tuple[float, float] | None:
+    """Two f32 whose sum is `1 / divisor`, if they give every quotient exactly."""
+    with np.errstate(all="ignore"):
+        x = np.arange(1 << type.bits, dtype=type.unsigned.dtype).view(type.dtype).astype(np.float32)
+        exact = 1 / np.float64(divisor)
+        high = np.float32(exact)
+        if abs(high) > abs(exact):  # both parts need one sign, for zeros and infinities
+            high = np.nextafter(high, np.float32(0))
+        low = np.float32(exact - high)
+        found, wanted = (
+            evaluation.fma(types.f32, x, np.array(high), x * low),
+            x / np.float32(divisor),
+        )
+    is_same = (found.view(np.uint32) == wanted.view(np.uint32)) | np.isnan(found) & np.isnan(wanted)
+    return (float(high), float(low)) if is_same.all() else None
