@@ -246,6 +246,29 @@ def test_overflow_is_reported_exactly_when_python_differs(text, bits):
                     launch(out, a, b)
 
 
+@pytest.mark.parametrize(
+    ("total", "unit"),
+    [
+        (cb.plane.sum, 0),
+        (cb.plane.prod, 0),
+        (cb.plane.inclusive_sum, 3),
+        (cb.plane.exclusive_sum, 4),
+        (lambda value: cb.splat(value, 4).sum(), 0),
+    ],
+)
+def test_a_total_of_ints_overflows(total, unit):
+    @cb.kernel
+    def run(out, value):
+        out[cb.UNIT_POS] = total(value)
+
+    out = np.zeros(8, np.int32)
+    run[1, 8](out, -3)
+    run[1, 8](out, np.int32(2**29))
+    with pytest.raises(cb.KernelError, match="overflows int") as caught:
+        run[1, 8](out, 2**29)
+    assert caught.value.unit == (unit, 0, 0)
+
+
 def test_bounds_are_checked_whatever_the_option(twins):
     @cb.kernel(checked=False)
     def fill(fixed: cb.Const, out):

@@ -9,7 +9,7 @@ import numpy as np
 
 from cubelet._frontend.context import Context
 from cubelet._frontend.promotion import Typing, coerce, common, common_float, known_integer, typed
-from cubelet._frontend.values import Number, Object, Truth, describe
+from cubelet._frontend.values import Number, Object, Truth, describe, spelled
 from cubelet._ir import ops, types
 from cubelet._ir.builder import constant
 from cubelet._ir.nodes import Constant, Flag, Value
@@ -46,7 +46,8 @@ def emit(
         if context.options.fast_math and not is_test:
             flags |= Flag.FAST
     else:
-        flags = Flag.INT if is_int and code in _OVERFLOWING else 0
+        combines = detail if code is ops.reduce else code
+        flags = Flag.INT if is_int and combines in _OVERFLOWING else 0
         folded = _fold(code, values, type, result)
         if folded is not None and not (flags and _may_have_wrapped(code, values, folded)):
             return Number(folded, is_int and not is_test)
@@ -108,7 +109,11 @@ def integer_typing(
 ) -> Typing:
     typing = common(context, operands, keep_bool=keep_bool)
     if typing[0].is_float:
-        given = " and ".join(map(describe, operands))
+        given = next(
+            describe(each)
+            for each in operands
+            if isinstance(each, float) or (isinstance(each, Number) and each.type.is_float)
+        )
         raise context.error(
             f"{what} needs integers, not {given}. Convert with int(), or get a float's bits with "
             "cb.reinterpret."
@@ -160,7 +165,9 @@ def shift(context: Context, code: Opcode, a: Object, count: Object) -> Number:
     typing = _with_lanes_of(context, typing, a, count)
     type = typing[0]
     if isinstance(count, int):
-        distance: Value = constant(count if type.minimum <= count <= type.maximum else type.bits, type)
+        distance: Value = constant(
+            count if type.minimum <= count <= type.maximum else type.bits, type
+        )
     else:
         distance = coerce(context, count, type.of(count_type.scalar))
     return emit(context, code, [coerce(context, a, type), distance], typing)
@@ -189,6 +196,10 @@ def _require_natural_power(context: Context, holds: Truth) -> None:
 
 def _constant_power(context: Context, base: Number, exponent: int) -> Number:
     type, is_int = typing = common(context, [base])
+    if exponent.bit_length() > 64:
+        raise context.error(
+            f"The exponent, {spelled(exponent)}, does not fit in 64 bits. Make it a float."
+        )
     if exponent < 0 and type.is_integer:
         _require_natural_power(context, False)
         return Number(constant(0, type), is_int)

@@ -28,6 +28,16 @@ from cubelet._frontend.values import (
 )
 from cubelet._lang.dtypes import dtype_class, scalar_type
 
+_FROM_CUDA = {
+    "syncthreads": "sync_cube",
+    "syncwarp": "sync_plane",
+    "threadfence": "fence",
+    "threadIdx": "UNIT_POS",
+    "blockIdx": "CUBE_POS",
+    "blockDim": "CUBE_DIM",
+    "gridDim": "CUBE_COUNT",
+}
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Super(KernelObject):
@@ -58,7 +68,9 @@ def get_attribute(context: Context, owner: Object, name: str) -> Object:
     if value is not ABSENT:
         return value
     remedy = suggestion(name, dir(owner))
-    if isinstance(owner, View):
+    if isinstance(owner, ModuleType) and owner.__name__ == "cubelet" and name in _FROM_CUDA:
+        remedy = f" Did you mean `{_FROM_CUDA[name]}`?"
+    elif isinstance(owner, View):
         remedy = " It has shape, size, strides, ndim, dtype and T."
     elif isinstance(owner, Number):
         remedy = " To convert a number, call the type, as in cb.f32(x)." * (name == "astype")

@@ -217,7 +217,14 @@ def _key(context: Context, node: ast.expr) -> Object:
     key = evaluate(context, node)
     if not is_constant(key):
         raise context.not_constant("A key", key)
-    return to_python(key)
+    try:
+        hash(converted := to_python(key))
+    except TypeError:
+        raise context.error(
+            f"A key or an item of a set cannot be {describe(key)}, which has no hash. Use a "
+            "number, a string or a tuple of those."
+        ) from None
+    return converted
 
 
 def _dictionary(context: Context, node: ast.Dict) -> Object:

@@ -19,11 +19,20 @@ from cubelet._frontend import (
     views,
 )
 from cubelet._frontend.admission import admit
-from cubelet._frontend.context import Context, Frame
+from cubelet._frontend.context import MAX_UNROLLED, Context, Frame
 from cubelet._frontend.liveness import Changes, LoopChanges
 from cubelet._frontend.promotion import from_size
 from cubelet._frontend.ranges import Counter, Range
-from cubelet._frontend.values import KernelObject, Number, Object, Size, View, describe, is_vector
+from cubelet._frontend.values import (
+    KernelObject,
+    Number,
+    Object,
+    Size,
+    View,
+    describe,
+    is_vector,
+    spelled,
+)
 from cubelet._ir import ops
 
 Visit = Callable[[Object], None]
@@ -94,7 +103,9 @@ def items(context: Context, iterable: Object) -> Items:
         case range():
             count = max(0, -((iterable.start - iterable.stop) // iterable.step))
             if count > context.int_type.maximum:
-                raise context.limit(f"A range of {count:,} items can only be looped over directly.")
+                raise context.limit(
+                    f"A range of {spelled(count, ',')} items can only be looped over directly."
+                )
             return Items(
                 count,
                 lambda at: (
@@ -137,6 +148,8 @@ def _generated_items(context: Context, generator: Generator) -> Items:
 
 
 def unrolled(context: Context, iterable: Object) -> Items:
+    if isinstance(iterable, range) and iterable[MAX_UNROLLED:]:
+        context.count_copies(MAX_UNROLLED + 1)
     found = items(context, iterable)
     if not isinstance(found.count, int):
         reason = context.why(found.count)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from cubelet._frontend import sizes, views
 from cubelet._frontend.context import Context
 from cubelet._frontend.promotion import constant_integer, dtype_typing, require_dtype, stored
-from cubelet._frontend.values import Literals, Number, Object, Size, View
+from cubelet._frontend.values import Literals, Number, Object, Size, View, spelled
 from cubelet._ir import ops, types
 from cubelet._ir.builder import constant
 from cubelet._ir.conversion import convert
@@ -98,11 +98,13 @@ def allocate(context: Context, space: Space, shape: Object, dtype: Object) -> Vi
         for each in (shape if isinstance(shape, tuple) else (shape,))
     ]
     if min(lengths, default=0) < 0:
-        raise context.error(f"{what} cannot be negative, but it is {tuple(lengths)}.")
+        raise context.error(f"{what} cannot be negative, but has {spelled(min(lengths))}.")
     element, is_int = require_dtype(context, dtype)
     # Each translation of a loop's body must find the same buffer, or its forms would never settle.
     key = context.site.key((context.location, element, *lengths))
-    fresh = Buffer(context.naming or space.value, element, space, math.prod(lengths), shape=tuple(lengths))
+    fresh = Buffer(
+        context.naming or space.value, element, space, math.prod(lengths), shape=tuple(lengths)
+    )
     buffer: Buffer = context.site.known.setdefault(key, fresh)
     context.allocated.append(buffer)
     if is_int:
@@ -125,8 +127,9 @@ def _check_room(context: Context, space: Space) -> None:
         limit, owner = MAX_LOCAL_BYTES, "a unit"
     if used > limit:
         raise context.limit(
-            f"The kernel's {space.value} arrays take {used:,} bytes with this one, but {owner} "
-            f"may use {limit:,}. Make them smaller, or pass an array as an argument."
+            f"The kernel's {space.value} arrays take {spelled(used, ',')} bytes with this one, "
+            f"but {owner} may use {limit:,}. Make them smaller, or pass an array as an "
+            "argument."
         )
 
 

@@ -117,7 +117,8 @@ def binary(
             and isinstance(items, tuple | str)
             and (times := known_integer(count)) is not None
         ):
-            context.count_copies(max(0, len(items) * times))
+            times = max(0, times) if items else 0
+            context.count_copies(len(items) * times)
             return items * times
     if not is_constant((a, b)) or isinstance(a, View) or isinstance(b, View):
         remedy = ""
@@ -127,7 +128,7 @@ def binary(
             remedy = " If None comes from a helper, that may lack a `return`."
         elif isinstance(a, str):
             remedy = " Use an f-string."
-        raise context.error(f"`{symbol}` cannot combine {describe(a)} and {describe(b)}.{remedy}")
+        raise context.error(f"`{symbol}` cannot combine {describe(a)} with {describe(b)}.{remedy}")
     if isinstance(a, int) and isinstance(b, int) and a and kind in (ast.Pow, ast.LShift):
         bits = b * (abs(a).bit_length() - 1) if kind is ast.Pow else b
         if bits > _MOST_LITERAL_BITS:

@@ -7,7 +7,7 @@ import math
 from cubelet._frontend import sizes
 from cubelet._frontend.context import Context
 from cubelet._frontend.promotion import constant_integer, from_size
-from cubelet._frontend.values import Number, Object, Size
+from cubelet._frontend.values import Number, Object, Size, spelled
 from cubelet._ir import ops
 
 _AXES = {"_X": 0, "_Y": 1, "_Z": 2}
@@ -33,7 +33,9 @@ def _position(context: Context, name: str, axis: int | None, dims: tuple[int, in
         return _position(context, name, axis, dims)
 
     def promise(size: Size, low: int, high: int) -> Size:
-        return context.emit(ops.within, size, low, high) if high <= context.int_type.maximum else size
+        return (
+            context.emit(ops.within, size, low, high) if high <= context.int_type.maximum else size
+        )
 
     most_cubes = context.int_type.maximum // math.prod(dims)  # `int` holds the number of units
     counts, plane_dim = context.kernel.extents, context.target.plane_dim
@@ -84,7 +86,7 @@ def index(context: Context, axis: Object = None) -> Number:
     axis = 0 if axis is None else constant_integer(context, axis, "The axis of cb.index")
     if not -rank <= axis < rank:
         raise context.error(
-            f"There is no axis {axis}: this launch is over {rank} "
+            f"There is no axis {spelled(axis)}: this launch is over {rank} "
             f"{'axis' if rank == 1 else 'axes'}. "
             "Give `.over` a shape with more."
         )

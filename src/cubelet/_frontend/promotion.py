@@ -14,6 +14,7 @@ from cubelet._frontend.values import (
     View,
     describe,
     is_constant,
+    spelled,
 )
 from cubelet._ir import ops, types
 from cubelet._ir.builder import constant, literal
@@ -23,6 +24,9 @@ from cubelet._lang.dtypes import scalar_type
 
 Typing = tuple[Type, bool]
 """A type, and whether it is Python's `int`."""
+
+# Every float type takes this as it takes any larger integer, and it is short enough to print.
+_BEYOND_FLOATS = 1 << 1025
 
 
 def computed(scalar: Type) -> Type:
@@ -62,11 +66,7 @@ def default_typing(context: Context, literals: Literals) -> Typing:
         if literals.fit(type):
             return type, type is context.int_type
     largest = max(literals.low, literals.high, key=abs)
-    raise context.error(f"{_short(largest)} does not fit in 64 bits. Make it a float, or mask it.")
-
-
-def _short(number: int) -> str:
-    return str(number) if number.bit_length() < 200 else f"An integer of {number.bit_length()} bits"
+    raise context.error(f"{spelled(largest)} does not fit in 64 bits. Make it a float, or mask it.")
 
 
 def common(context: Context, operands: Sequence[Object], *, keep_bool: bool = False) -> Typing:
@@ -142,11 +142,11 @@ def coerce(context: Context, operand: Object, type: Type) -> Value:
     if type.is_integer and not type.minimum <= operand <= type.maximum:
         wider = "cb.i64(x)" if Literals.of(operand).fit(types.i64) else "cb.u64(x) or cb.f64(x)"
         raise context.error(
-            f"{_short(operand)} does not fit in {type.scalar}, which holds {type.minimum} to "
+            f"{spelled(operand)} does not fit in {type.scalar}, which holds {type.minimum} to "
             f"{type.maximum}. Widen the other operand, as in {wider}, or wrap the number with "
             f"cb.{type.scalar}(...)."
         )
-    return literal(int(operand))
+    return literal(max(-_BEYOND_FLOATS, min(int(operand), _BEYOND_FLOATS)))
 
 
 def cast(context: Context, value: Value, type: Type, flags: int = 0) -> Value:

@@ -207,6 +207,11 @@ def load_source(text: str, name: str) -> object:
         start = (error.offset or 1) - 1
         place = Location(file, error.lineno or 1, "<module>", error.text or "", start, start + 1)
         raise CompileError(f"The source is not valid Python: {error.msg}.", place) from None
+    except (RecursionError, MemoryError):  # the second is how Python's parser says the same
+        raise CompileError(
+            "The source is nested too deeply for Python to compile. Flatten it, with a loop or a "
+            "cb.table."
+        ) from None
     _LOADED[file] = text
     linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
     module = ModuleType(f"cubelet_source_{digest}")

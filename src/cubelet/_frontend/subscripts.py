@@ -19,6 +19,7 @@ from cubelet._frontend.values import (
     describe,
     is_constant,
     is_vector,
+    spelled,
     to_python,
 )
 from cubelet._frontend.views import FromEnd
@@ -86,7 +87,7 @@ def position_in(context: Context, key: Object, length: int, kind: str) -> tuple[
     key = integer_scalar(context, unmarked(key), f"The index of a {kind}")
     if isinstance(key, int):
         if not -length <= key < length:
-            raise context.error(f"Index {key} is out of range for a {kind} of {length}.")
+            raise context.error(f"Index {spelled(key)} is out of range for a {kind} of {length}.")
         return key % length, True
     position, holds, shown = views.check_index(context, key, length)
     views.report_bounds(context, holds, f"a {kind}", [shown], [length])

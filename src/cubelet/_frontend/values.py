@@ -233,11 +233,20 @@ def describe(value: Object) -> str:
         return f"{type(value).__name__}.{value.name}"
     if isinstance(value, MappingProxyType):
         return "a dictionary"
+    if type(value) is int:
+        return spelled(value)
     if value is None or isinstance(value, int | float | str):
         return repr(value)[:40]
     if callable(value) and hasattr(value, "__name__"):
         return f"`{value.__name__}`"
     return article(type(value).__name__)
+
+
+def spelled(number: int, specification: str = "") -> str:
+    """An integer for a message. Python refuses to write out a very long one."""
+    if number.bit_length() > 128:
+        return f"{'-' * (number < 0)}2**{number.bit_length() - 1} or beyond"
+    return format(number, specification)
 
 
 def article(noun: str) -> str:

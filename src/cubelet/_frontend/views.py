@@ -134,6 +134,8 @@ def _one_key_per_axis(context: Context, view: View, key: Object) -> list[Object]
             f"`{view.name}` is {describe(view)}, so it cannot take {given} "
             f"{'index' if given == 1 else 'indices'}.{remedy}"
         )
+    if sum(each is ... for each in keys) > 1:
+        raise context.error("An index can hold only one `...`. Write `:` for each other axis.")
     rest = next((place for place, each in enumerate(keys) if each is ...), len(keys))
     keys[rest : rest + 1] = [slice(None)] * (len(view.shape) - given)
     return keys

@@ -98,7 +98,10 @@ def _combining(code: Opcode, of_floats: object, of_integers: object = None) -> L
     def lower(context: Context, value: Object) -> Number:
         number = arithmetic.positive(context, typed(context, value))
         detail = of_floats if number.type.is_float else of_integers or of_floats
-        return _per_lane(context, number, lambda lane: context.emit(code, lane, detail=detail))
+        flags = Flag.INT if number.is_int and of_integers is None else 0  # min and max cannot wrap
+        return _per_lane(
+            context, number, lambda lane: context.emit(code, lane, detail=detail, flags=flags)
+        )
 
     return lower
 

@@ -26,11 +26,15 @@ class Intrinsic:
         try:
             return self.lower(context, *arguments, **keywords)
         except TypeError:
+            signature = inspect.signature(self.lower)
             try:
-                inspect.signature(self.lower).bind(context, *arguments, **keywords)
+                signature.bind(context, *arguments, **keywords)
             except TypeError as mismatch:
+                _, *taken = signature.parameters.values()
+                names = ", ".join("*" * (p.kind is p.VAR_POSITIONAL) + p.name for p in taken)
+                usage = "" if self.name.startswith(".") else f" It takes ({names})."
                 raise context.error(
-                    f"Cannot call {self.name} like this in a kernel: {mismatch}."
+                    f"Cannot call {self.name} like this in a kernel: {mismatch}.{usage}"
                 ) from None
             raise
 

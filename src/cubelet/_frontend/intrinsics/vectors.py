@@ -9,7 +9,7 @@ from cubelet._frontend.context import Context
 from cubelet._frontend.intrinsics.mathematics import in_single
 from cubelet._frontend.intrinsics.registry import VECTOR_METHODS, Intrinsic, lowers
 from cubelet._frontend.promotion import coerce, common, common_float, constant_integer, typed
-from cubelet._frontend.values import Number, Object, View, describe, is_vector
+from cubelet._frontend.values import Number, Object, View, describe, is_vector, spelled
 from cubelet._ir import ops
 from cubelet._ir.opcode import Opcode
 from cubelet._lang import arrays, vectors
@@ -20,7 +20,7 @@ def _width(context: Context, width: Object) -> int:
     lanes = constant_integer(context, width, "The width of a vector")
     if not 1 <= lanes <= MAX_LANES:
         raise context.error(
-            f"A vector has 1 to {MAX_LANES} lanes, not {lanes}. For more, use cb.local."
+            f"A vector has 1 to {MAX_LANES} lanes, not {spelled(lanes)}. For more, use cb.local."
         )
     return lanes
 
