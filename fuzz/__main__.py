@@ -35,6 +35,7 @@ def main() -> int:
     add("--show", action="store_true", help="print the cases as scripts, and run nothing")
     options = parser.parse_args()
 
+    os.environ["CUBELET_CACHE"] = "0"
     os.environ["CUBELET_THREADS"] = "2"
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     try:

@@ -101,6 +101,8 @@ def _place(scope: Scope, array: Array, indices: list[Int]) -> tuple[str, str]:
         size = f"{name}.shape[{axis}]" if axis else f"len({name})"
         if axis < len(indices):
             index = indices[axis]
+        elif array.role == "local" and array.shape[0] % 2 == 0:  # so that it can live in registers
+            index = literal(scope.between(0, length - 1))
         else:
             index = integers.integer(scope, 1)
             is_seldom_inside = index.high - index.low > 4 * length or index.high < 0
@@ -246,6 +248,19 @@ def declare_shared(scope: Scope) -> None:
         program.prologue.append(f"{name} = cb.as_vectors({name}, {type.lanes})")
     program.prologue += [f"{name}[cb.UNIT_POS] = {first}", "cb.sync_cube()"]
     program.arrays.append(Array([name], type, (size,), "shared"))
+
+
+def fresh_local(scope: Scope) -> list[str]:
+    """A local array made in mid-kernel, where each turn of a loop must find it zeroed."""
+    array = next(each for each in scope.program.arrays if each.role == "local")
+    name = scope.name("fresh")
+    index = ", ".join(integers.small(scope, 0, length - 1).text for length in array.shape)
+    other = ", ".join(integers.small(scope, 0, length - 1).text for length in array.shape)
+    return [
+        f"{name} = cb.local({array.shape}, {array.type})",
+        f"{name}[{index}] += {values.value(scope, array.type, 1)}",
+        *store_in(scope, array, f"{name}[{other}]", "+="),
+    ]
 
 
 def publish(scope: Scope) -> list[str]:

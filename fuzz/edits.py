@@ -13,7 +13,7 @@ from random import Random
 
 import cubelet as cb
 from fuzz import snippets
-from fuzz.case import Case, Failure, mentions
+from fuzz.case import Case, Failure
 from fuzz.compare import describe
 from fuzz.generator import generate
 
@@ -25,10 +25,29 @@ _NAMES = (
     *snippets.OTHER_FUNCTIONS,
 )
 
+# Quick to compile, and with one of each kind of value in scope.
+SMALL = Case(
+    """\
+unit = cb.ABSOLUTE_POS
+number = x[unit]
+lanes = cb.vector(number, 1, 2)
+flag = number > 0
+byte = table[0, 1]
+out[unit] = number""",
+    {"x": "floats", "table": "bytes.reshape(3, 4)", "out": "out", "n": "2"},
+    {
+        "floats": "fill('float32', 4, 0)",
+        "bytes": "fill('uint8', 12, 1)",
+        "out": "fill('float16', 4, 2)",
+    },
+    ((1, 1, 1), (4, 1, 1)),
+    {},
+)
+
 
 def edited(seed: int) -> Case:
     random = Random(seed)
-    original = generate(random.randrange(1 << 32))
+    original = generate(random.randrange(1 << 32)) if random.random() < 0.5 else SMALL
     target = random.choice(("cpu", "sm_90"))
     while True:
         case = original
@@ -73,8 +92,7 @@ def _edit_token(random: Random, case: Case) -> Case:
 def _names(case: Case, before: int) -> list[str]:
     """The parameters, and what is assigned above a line."""
     above = "\n".join(case.body.splitlines()[:before])
-    used = [name for name in case.arguments if mentions(case.body, name)]
-    return used + 2 * re.findall(r"^(\w+) = ", above, re.MULTILINE) or ["kernel"]
+    return [*case.arguments] + 2 * re.findall(r"^(\w+) = ", above, re.MULTILINE)
 
 
 def _filled(random: Random, form: str, names: list[str], depth: int = 1) -> str:
@@ -118,7 +136,7 @@ def _edit_statement(random: Random, case: Case) -> Case:
 
 def _insert(random: Random, case: Case) -> Case:
     lines = case.body.splitlines()
-    place = random.randrange(len(lines))
+    place = max(random.randrange(len(lines)) for _ in range(3))  # later, more names are bound
     margin = lines[place].removesuffix(lines[place].lstrip())
     form = random.choice(snippets.STATEMENTS)
     if random.random() < 0.6:

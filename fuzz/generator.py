@@ -81,6 +81,9 @@ def _options(scope: Scope) -> dict[str, Any]:
         options = {"precision": "per_operation", "contract": False}
     elif scope.chance(0.15):
         options["contract"] = False
+    # An f64 scalar argument counts as a `float`, which would otherwise be f32.
+    if scope.program.arguments["scale"].startswith("cb.f64") or scope.chance(0.05):
+        options["float_bits"] = 64
     if scope.chance(0.15):
         options["int_bits"] = 64
     if not scope.program.fault and scope.chance(0.25):

@@ -1,4 +1,4 @@
-"""Statements, control flow and helpers. Every loop ends within a few iterations."""
+"""Statements, control flow and helpers. Every loop ends within 40 iterations."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from fuzz.scope import Int, Scope, Type, Variable, indent
 # and the second leaves room for all the steps that the loops can take.
 _MOST_ASSIGNED = 1 << 12
 _MOST_CARRIED = 1 << 18
+_MOST_LOOPS = 3
 
 
 def block(scope: Scope, count: int) -> list[str]:
@@ -27,9 +28,11 @@ def block(scope: Scope, count: int) -> list[str]:
 def _statement(scope: Scope) -> list[str]:
     program = scope.program
     may_nest = scope.depth < 4 and program.budget > 0
-    may_loop = may_nest and scope.loops < 3 and not program.is_dense
+    may_loop = may_nest and scope.loops < _MOST_LOOPS and not program.is_dense
     may_wait = scope.is_together and program.cube_size > 0
+    has_local = any(array.role == "local" for array in program.arrays)
     return scope.one_of(
+        (has_local, lambda: arrays.fresh_local(scope)),
         (1.5, lambda: declare(scope)),
         (6, lambda: _assign(scope)),
         (2.5, lambda: arrays.store(scope)),
@@ -207,6 +210,9 @@ def _loop_body(scope: Scope, body: Scope, first: list[str]) -> list[str]:
 def _for(scope: Scope) -> list[str]:
     (header, body), name = _loop_scopes(scope), scope.name("j")
     items = _range(header)
+    if not scope.loops and scope.chance(0.15):
+        count = integers.small(header, 7, 40)
+        items, body = Int(f"range({count})", 0, count.high - 1), replace(body, loops=_MOST_LOOPS)
     carried = [each for each in scope.variables if each.is_mutable and isinstance(each.type, Int)]
     if scope.chance(0.08):
         items = Int(scope.pick(("cb.unroll(range(2))", "(2, 0)")), 0, 2)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import multiprocessing
+import warnings
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
@@ -13,6 +14,7 @@ _SECONDS_TO_START = 120
 
 
 def _serve(connection: Connection) -> None:
+    warnings.simplefilter("ignore", SyntaxWarning)  # from kernels that are partly shrunk
     connection.send("ready")
     while True:
         try:

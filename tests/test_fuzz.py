@@ -1,0 +1,127 @@
+"""A quick run of the fuzzer, and proof that it notices what it is there to notice."""
+
+import math
+import os
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import cubelet as cb
+from cubelet import _compiler
+from cubelet._ir import ops
+from fuzz import edits
+from fuzz.campaign import Campaign
+from fuzz.case import Case, Failure
+from fuzz.compare import compare
+from fuzz.data import difference
+from fuzz.generator import generate
+from fuzz.shrink import shrink
+from fuzz.workers import Worker
+
+DEVICES = tuple(str(device) for device in cb.devices() if device.kind != "check")
+
+
+def plant(monkeypatch, before):
+    """Make the compiler turn subtraction into addition, just ahead of one of its passes."""
+    real = getattr(_compiler, before)
+
+    def faulty(kernel):
+        for op in kernel.walk():
+            if op.code is ops.sub:
+                op.code = ops.add
+        real(kernel)
+
+    monkeypatch.setattr(_compiler, before, faulty)
+
+
+def subtraction(**changes):
+    body = """\
+i = cb.index(0)
+total = cb.f32(0)
+for j in range(3):
+    if i % 2 == 0:
+        continue
+    total += x[i] * cb.f32(j)
+    if j > 0:
+        out[i] = (x[i] * cb.f32(3) - total) * cb.f32(2)
+other[i] = total"""
+    options = {"contract": False}
+    buffers = {f"b{seed}": f"fill('float32', 20, {seed})" for seed in range(3)}
+    return Case(
+        body, {"x": "b0", "out": "b1", "other": "b2"}, buffers, ((20,),), options, **changes
+    )
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_devices_agree_on_a_random_kernel(seed):
+    outcome = compare(generate(seed), DEVICES)
+    assert not isinstance(outcome, Failure), f"python -m fuzz --seeds {seed}\n{outcome.detail}"
+
+
+def test_edited_kernels_end_in_a_result_or_an_error(tmp_path):
+    report = tmp_path / "edits.txt"
+    campaign = Campaign(edits.edited, edits.judge, DEVICES, report, math.inf, 120, 0)
+    campaign.run(range(120), jobs=1)
+    assert not campaign.failed, report.read_text(encoding="utf-8")
+    assert campaign.passed.total() == 120
+    assert {"CompileError", "LaunchError", "compiled", "ran"} <= set(campaign.passed)
+
+
+def test_a_seed_gives_the_same_case_in_every_process():
+    command = [sys.executable, "-m", "fuzz", "--show", "--seeds", "0:10", "--devices", "cpu"]
+    shown = subprocess.run(
+        command, cwd=Path(__file__).parents[1], capture_output=True, text=True, check=True
+    )
+    assert shown.stdout == "".join(f"{generate(seed).script(('cpu',))}\n" for seed in range(10))
+
+
+def test_a_fault_in_a_back_end_is_found_and_shrunk(monkeypatch, capsys):
+    assert compare(subtraction(), ("cpu",)) == "equal"
+    plant(monkeypatch, "make_single_exit")
+
+    def differs(case):
+        return getattr(compare(case, ("cpu",)), "kind", None) == "cpu differs from check"
+
+    assert differs(subtraction())
+    small = shrink(subtraction(), differs, seconds=math.inf)
+    assert " - " in small.body and len(small.body) < len(subtraction().body) / 2
+    assert "other" not in small.arguments and "b2" not in small.buffers
+
+    script = small.script(("cpu",))
+    cb.from_source(script, "kernel")
+    assert "elements of b1 differ" in capsys.readouterr().out
+
+
+def test_random_kernels_find_a_planted_fault(monkeypatch):
+    plant(monkeypatch, "make_single_exit")
+    # Only what cannot loop or run unchecked, since the fault could make either fatal.
+    cases = (case for case in map(generate, range(200)) if "checked" not in case.options)
+    safe = (case for case in cases if "range" not in case.body and "while" not in case.body)
+    assert any(isinstance(compare(case, ("cpu",)), Failure) for case in safe)
+
+
+def test_cpython_finds_a_fault_that_all_devices_share(monkeypatch):
+    plant(monkeypatch, "type_constants")
+    assert compare(subtraction(is_plain=True), ("cpu",)).kind == "check differs from CPython"
+
+
+def test_only_nans_may_differ_in_their_bits():
+    def differ(left, right):
+        return difference({"x": np.float16([left])}, {"x": np.float16([right])})
+
+    assert differ(0.0, -0.0) and differ(np.nan, np.inf)
+    assert not differ(np.nan, -np.nan)
+
+
+def test_a_worker_survives_a_crash_and_a_hang():
+    with closing(Worker(timeout=120)) as worker:
+        assert worker.call(os._exit, 3) == Failure("crash", "The process ended with status 3.")
+        worker.timeout = 0.1
+        assert worker.call(time.sleep, 600).kind == "hang"
+        worker.timeout = 120
+        assert worker.call(str, "alive") == "alive"
