@@ -21,7 +21,7 @@ def saxpy(a, x, y):
 
 def test_neighbouring_units_share_one_wide_access():
     text = stage("cleanup", saxpy, 2.0, floats(64), floats(64))
-    assert re.search(r"f32x(16|32) = load", text) and "gather" not in operations(text)
+    assert re.search(r"f32x32 = load", text) and "gather" not in operations(text)
 
 
 def test_an_index_from_memory_needs_a_gather():

@@ -9,12 +9,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cubelet._ir import flow, machine, ops
-from cubelet._ir.builder import Builder
+from cubelet._ir.builder import Builder, constant
 from cubelet._ir.nodes import Constant, Flag, Kernel, Op, Region, Space, Value
 
 _ITERATIONS_AHEAD = 6
 _LINE_BYTES = 64
 _SHORTEST_LEAP = 1024
+_LONG_LEAP = 32 * 1024
+_NEIGHBOURS = 1024
 _MOST_IN_A_LOOP = 8
 
 
@@ -32,13 +34,20 @@ def prefetch(kernel: Kernel) -> None:
                 is_short = isinstance(leap, int) and abs(leap) * load.detail.step < _SHORTEST_LEAP
                 if leap is None or is_short or lines > _MOST_IN_A_LOOP:
                     continue
-                ahead = builder.emit(ops.mul, leap, _ITERATIONS_AHEAD, type=load.operands[0].type)
-                first = builder.emit(ops.add, load.operands[0], ahead)
+                first = builder.emit(ops.add, load.operands[0], _distance(builder, leap, load))
                 for start in range(0, size, _LINE_BYTES):
                     offset = builder.emit(ops.add, first, start // load.detail.step)
                     builder.do(machine.prefetch, offset, detail=load.detail)
                 place = region.ops.index(load)
                 region.ops[place:place] = builder.region.ops
+
+
+def _distance(builder: Builder, leap: Value | int, load: Op) -> Value:
+    """A loop with very long leaps is over soon, so fetch for the gangs that come next instead."""
+    emit, step = builder.emit, load.detail.step
+    leap = constant(leap, load.operands[0].type) if isinstance(leap, int) else leap
+    is_long = emit(ops.ge, emit(ops.abs_, leap), _LONG_LEAP // step)
+    return emit(ops.select, is_long, _NEIGHBOURS // step, emit(ops.mul, leap, _ITERATIONS_AHEAD))
 
 
 def _usual_loads(region: Region) -> Iterator[tuple[Region, Op]]:

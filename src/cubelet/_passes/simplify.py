@@ -88,7 +88,8 @@ class _Simplifier(Rewriter):
         if isinstance(condition, Constant | Undefined):
             taken = isinstance(condition, Constant) and condition.value
             return self.inline(then if taken else otherwise)
-        if speculation_cost(then) + speculation_cost(otherwise) <= _CHEAP_BRANCH:
+        allowed = 0 if op.flags & Flag.LIKELY else _CHEAP_BRANCH
+        if speculation_cost(then) + speculation_cost(otherwise) <= allowed:
             pairs = zip(self.inline(then), self.inline(otherwise), strict=True)
             return [self.builder.emit(ops.select, condition, *pair) for pair in pairs]
         self.region(then)

@@ -46,8 +46,8 @@ def width_for_cpu(kernel: Kernel, plane_dim: int, register_bits: int) -> int:
     widest = max((result.type.lanes for op in every for result in op.results), default=1)
     # Two registers of f32 hide most latency without spilling.
     width = max(_USUAL, 2 * register_bits // 32)
-    if codes & BARRIER_CODES and len(every) <= _LIGHT and not codes & ops.ATOMICS:
-        width = _WIDEST  # little happens between barriers, so the cost is in taking turns
+    if len(every) <= _LIGHT:  # so the cost is in testing gangs and taking turns
+        width = _WIDEST if codes & BARRIER_CODES else width if ops.loop in codes else 32
     width = max(1, width // _power_of_two_from(widest))
     if kernel.cube_dim is None:
         return width if kernel.rank else 1
