@@ -1,5 +1,7 @@
 """The fixtures that run one test on every device and with every kind of operand."""
 
+import os
+
 import pytest
 
 import cubelet as cb
@@ -8,6 +10,9 @@ from cubelet._devices import backend
 from cubelet._target import OLDEST_CUDA, cuda_target
 from support import ptx
 from support.device import Device
+
+# Tests patch the compiler, so they must neither see nor leave cached code.
+os.environ["CUBELET_CACHE"] = "0"
 
 
 def device_names():

@@ -4,9 +4,11 @@ import os
 import subprocess
 import sys
 import textwrap
+import threading
 
 import pytest
 
+import cubelet as cb
 from cubelet import _compiler
 
 
@@ -29,12 +31,27 @@ def builds(monkeypatch):
 
 
 @pytest.fixture
+def general(monkeypatch):
+    """A list that grows with each launch that no shortcut accepts."""
+    taken, run = [], cb.Launch._run
+
+    def counted(launch, *given):
+        taken.append(launch)
+        return run(launch, *given)
+
+    monkeypatch.setattr(cb.Launch, "_run", counted)
+    return taken
+
+
+@pytest.fixture
 def script(tmp_path):
     """Runs source in a new process that has `np` and `cb`, and gives what it printed."""
 
     def run(source, **environment):
         path = tmp_path / "script.py"
-        path.write_text("import numpy as np\nimport cubelet as cb\n" + textwrap.dedent(source))
+        draft = path.with_suffix(f".{threading.get_ident()}")  # several may run one script at once
+        draft.write_text("import numpy as np\nimport cubelet as cb\n" + textwrap.dedent(source))
+        draft.replace(path)
         done = subprocess.run(
             [sys.executable, path],
             env=os.environ | environment,

@@ -56,7 +56,9 @@ def test_every_dtype_keeps_its_bits(place, element):
     host = np.arange(12).astype(element.dtype).reshape(3, 4).T
     array = cb.asarray(host, device=place)
     for result in (array, cb.asarray(Producer(array)), pickle.loads(pickle.dumps(array))):
-        assert result.device == place and result.dtype == element.dtype
+        # DLPack has no name for `check`, whose memory is the host's.
+        assert result.device == place or (place, result.device) == ("check", "cpu")
+        assert result.dtype == element.dtype
         assert result.numpy().tobytes() == host.tobytes()
 
 
@@ -166,7 +168,7 @@ def test_staging_keeps_overlap_and_alignment_and_spares_the_gaps(place):
     np.testing.assert_array_equal(host, expected)
 
 
-@pytest.mark.parametrize("name", ["gpu", "cuda:99", "cuda:-1", "check", "webgpu", "", None])
+@pytest.mark.parametrize("name", ["gpu", "cuda:99", "cuda:-1", "webgpu", "", None])
 def test_a_missing_device_is_an_error(name, monkeypatch):
     with pytest.raises(cb.LaunchError, match="device"):
         cb.device(name)

@@ -453,3 +453,84 @@ def test_a_launch_runs_on_the_gpu_of_its_arrays(torch):
     assert cb.asarray(x, "cuda").numpy().all()
     with pytest.raises(cb.LaunchError, match="cuda:1"):
         copy.over(10)(x, ints(10))
+
+
+def test_repeated_launches_on_own_arrays_take_a_shortcut_in_any_thread(general):
+    x = cb.zeros(1000, cb.i32, device="cuda")
+    for step in range(5):
+        add.over(1000 - step)(x, step)
+    general.clear()
+    add.over(300)(x, 7)
+    with ThreadPoolExecutor(1) as pool:  # where no context is current
+        pool.submit(add.over(300), x, 7).result()
+    assert not general
+    assert x.numpy()[[0, 299, 300, 995, 996, 999]].tolist() == [24, 24, 10, 10, 6, 0]
+
+
+def test_a_shortcut_passes_every_axis_of_the_cube_count_and_keeps_its_limits(general):
+    @cb.kernel
+    def count(x):
+        cb.atomic.add(x, 0, 1)
+
+    x = cb.zeros(1, cb.i32, device="cuda")
+    for shape in [(1, 1, 1), (2, 1, 1), (2, 3, 4), (1, 5, 1)]:
+        count[shape, (4, 2)](x)
+    assert len(general) == 2
+    with pytest.raises(cb.LaunchError, match="cube count"):
+        count[(1, 70_000), (4, 2)](x)
+    assert x.numpy()[0] == 8 * (1 + 2 + 24 + 5)
+
+
+def test_a_shortcut_stops_at_a_pending_fault(general):
+    x = cb.zeros(8, cb.i32, device="cuda")
+    for _ in range(3):
+        add.over(8)(x, 1)
+    general.clear()
+    add.over(9)(x, 0)
+    assert not general
+    with pytest.raises(cb.KernelError, match="out of bounds"):
+        while True:
+            add.over(8)(x, 0)
+    add.over(8)(x, 1)
+    assert x.numpy().tolist() == [4] * 8
+
+
+def test_a_shortcut_follows_the_current_stream_of_pytorch(torch, general):
+    x = torch.zeros(1000, dtype=torch.int32, device="cuda")
+    for _ in range(3):
+        add.over(1000)(x, 1)
+    torch.cuda.synchronize()
+    general.clear()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(SLEEP_CYCLES)
+        x *= 2
+        add.over(1000)(x, 1)
+        assert set(x.tolist()) == {7}
+    assert not general
+
+
+def test_a_shortcut_is_captured_in_a_graph(torch, general):
+    x = torch.zeros(1000, dtype=torch.int32, device="cuda")
+    for _ in range(3):
+        add.over(1000)(x, 1)
+    general.clear()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        add.over(1000)(x, 10)
+    graph.replay()
+    graph.replay()
+    assert set(x.tolist()) == {23}
+    assert not general
+
+
+def test_a_shortcut_follows_the_current_stream_of_cupy(cupy, general):
+    x = cupy.zeros(1000, cupy.int32)
+    for _ in range(3):
+        add.over(1000)(x, 1)
+    cupy.cuda.Device().synchronize()
+    with cupy.cuda.Stream(non_blocking=True):
+        late_fill.over(1000)(x, 5, 10_000_000)
+        general.clear()
+        add.over(1000)(x, 1)
+        assert set(x.tolist()) == {6}
+    assert not general

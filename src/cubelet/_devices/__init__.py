@@ -11,21 +11,21 @@ from cubelet._devices.protocol import Backend, Device
 from cubelet._devices.view import HOST
 from cubelet._errors import KernelError, LaunchError
 
-_opened: dict[object, Backend] = {}
+opened: dict[object, Backend] = {}
 _lock = threading.RLock()
 
 
 def backend(name: str | Device) -> Backend:
     try:
-        return _opened[name]
+        return opened[name]
     except (KeyError, TypeError):
         pass
     # By its text, a `torch.device` names a device too.
     canonical = re.sub(r"^(cpu|cuda):0$", r"\1", str(name))
     with _lock:
-        if canonical not in _opened:
-            _opened[canonical] = _open(canonical)
-        return _opened[canonical]
+        if canonical not in opened:
+            opened[canonical] = _open(canonical)
+        return opened[canonical]
 
 
 def _open(name: str) -> Backend:
@@ -90,9 +90,9 @@ def devices() -> list[Device]:
 def synchronize() -> None:
     """Wait for all work on every device in use, show what it printed and raise its fault."""
     faults = []
-    for opened in list(_opened.values()):
+    for each in list(opened.values()):
         try:
-            opened.synchronize()
+            each.synchronize()
         except KernelError as fault:
             faults.append(fault)
     for other in faults[1:]:
@@ -105,7 +105,7 @@ def _forget_devices() -> None:
     """A forked child opens its devices again, and so learns which did not survive."""
     global _lock
     _lock = threading.RLock()
-    _opened.clear()
+    opened.clear()
 
 
 if hasattr(os, "register_at_fork"):

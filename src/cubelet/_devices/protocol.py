@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import ctypes
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from cubelet._devices.view import View
 from cubelet._target import MAX_CUBE_DIM, Target
@@ -45,7 +46,45 @@ class Memory(Protocol):
     address: int
 
 
+class CpuEntry(NamedTuple):
+    """What native code needs to launch an executable on the host."""
+
+    gang: int
+    """One with cubes."""
+    axis: int
+    run: int
+    """The address of the pool's `run`."""
+    plan: ctypes.Array[Any]
+    shared_tasks: int
+    """From this many tasks, the launch is given the pool's workers."""
+    threads: ctypes.Array[Any]
+    """The pool, or zero until it has started, and the main thread's identifier."""
+    conclude: Callable[[int, int], None]
+    """Raises the launch's error, given the result of `run` and the address of the reports."""
+
+
+class CudaEntry(NamedTuple):
+    """What native code needs to launch an executable on a GPU."""
+
+    gang: int
+    axis: int
+    ordinal: int
+    trailer: tuple[int, int]
+    """The parameters after the slots."""
+    function: int
+    threads: int
+    shared_bytes: int
+    context: int
+    fault: int
+    """The address of a word that is not zero while a fault waits to be raised."""
+    driver: ctypes.Array[Any]
+    """The driver's functions that launch, and that get, push and pop the context."""
+
+
 class Executable(Protocol):
+    def entry(self) -> CpuEntry | CudaEntry | None:
+        """None if every launch needs Python."""
+
     def launch(self, slots: bytes, extents: tuple[int, ...], views: Sequence[View]) -> None:
         """Run or queue a launch that is not empty. `views` are the arrays among the slots."""
 

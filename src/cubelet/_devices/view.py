@@ -16,6 +16,8 @@ from cubelet._target import OFFSET_MARGIN
 
 HOST = "cpu"
 MAX_ALIGNMENT = 16
+SAFE_REACH = 2**31 - OFFSET_MARGIN - 1
+"""Up to this reach, an array's size has no effect on the code."""
 DEFAULT_STREAM = 1
 """CUDA's legacy default stream, as both the driver and DLPack number it."""
 
@@ -60,7 +62,7 @@ def layout(element: Type, shape: tuple[int, ...], strides: tuple[int, ...]) -> L
     high = sum(end for end in ends if end > 0) + width if size else 0
     step = 1 if any(stride % width for stride in strides) else width
     unit_axes = [axis for axis, stride in enumerate(strides) if stride == width == step]
-    is_near_wrapping = 2**31 - OFFSET_MARGIN <= (high - low) // step < 2**31
+    is_near_wrapping = SAFE_REACH < (high - low) // step < 2**31
     unit_axis = None if is_near_wrapping else max(unit_axes, default=None)
     stride_bits = 0
     for axis, stride in enumerate(strides):

@@ -36,6 +36,7 @@ class Call:
     __slots__ = (
         "address_slots",
         "floats",
+        "has_alternatives",
         "has_f64",
         "names",
         "slots",
@@ -53,6 +54,7 @@ class Call:
         self.variables: dict[TypeVar, tuple[Type, str]] = {}  # with who bound each
         self.too_wide: str | None = None  # why `int` cannot be i32
         self.has_f64 = False
+        self.has_alternatives = False  # another value might have fitted an earlier one of a union
 
     def add_int(self, value: int, name: str) -> Form:
         if not -INT32_MAX - 1 <= value <= INT32_MAX:

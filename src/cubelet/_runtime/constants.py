@@ -33,6 +33,11 @@ class _Identity:
         return id(self.value)
 
 
+def is_identity(key: object) -> bool:
+    """Whether a key is that of one object alone."""
+    return isinstance(key, _Identity)
+
+
 def is_frozen_dataclass(kind: type) -> bool:
     return dataclasses.is_dataclass(kind) and kind.__dataclass_params__.frozen  # type: ignore[attr-defined]
 

@@ -60,16 +60,16 @@ class _Versioned(ctypes.Structure):
 
 
 _name_of = ctypes.PYFUNCTYPE(c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
-_pointer_in = ctypes.PYFUNCTYPE(c_pointer, ctypes.py_object, c_char_p)(
+pointer_in = ctypes.PYFUNCTYPE(c_pointer, ctypes.py_object, c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 
 
 def _open(capsule: object) -> tuple[_Tensor, _Versioned | None]:
     if _name_of(capsule) == _VERSIONED:
-        header = _Versioned.from_address(_pointer_in(capsule, _VERSIONED))
+        header = _Versioned.from_address(pointer_in(capsule, _VERSIONED))
         return header.tensor, header
-    return _Tensor.from_address(_pointer_in(capsule, _PLAIN)), None
+    return _Tensor.from_address(pointer_in(capsule, _PLAIN)), None
 
 
 def device_of(view: View) -> tuple[int, int]:

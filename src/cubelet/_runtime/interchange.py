@@ -23,8 +23,8 @@ Reader = Callable[[Any, str], View]
 
 # NumPy's C ABI puts the data pointer right after the object's header. Reading it there is
 # several times faster than `ctypes.data`.
-_DATA_OFFSET = object.__basicsize__
-_WRITEABLE = 0x400
+NUMPY_DATA = object.__basicsize__
+NUMPY_WRITEABLE = 0x400
 _word_at = ctypes.c_size_t.from_address
 
 _torch_element = functools.cache(scalar_type)
@@ -34,13 +34,13 @@ def _reader_for(kind: type) -> Reader | None:
     """How to read the instances of a class, or None if they are not arrays."""
     if issubclass(kind, ArrayType):
         return _read_own
-    if _is_subclass(kind, "numpy.ma", "MaskedArray"):
+    if is_subclass(kind, "numpy.ma", "MaskedArray"):
         return _refuse_masked
     if issubclass(kind, np.ndarray):
         return _read_numpy
-    if _is_subclass(kind, "torch", "Tensor"):
+    if is_subclass(kind, "torch", "Tensor"):
         return _read_torch
-    if _is_subclass(kind, "cupy", "ndarray"):
+    if is_subclass(kind, "cupy", "ndarray"):
         return _read_cupy
     return dlpack.consume if hasattr(kind, "__dlpack__") else None
 
@@ -48,7 +48,7 @@ def _reader_for(kind: type) -> Reader | None:
 reader_for: Callable[[type], Reader | None] = functools.lru_cache(maxsize=256)(_reader_for)
 
 
-def _is_subclass(kind: type, module: str, name: str) -> bool:
+def is_subclass(kind: type, module: str, name: str) -> bool:
     return issubclass(kind, getattr(sys.modules.get(module), name, ()))
 
 
@@ -61,9 +61,9 @@ def _read_numpy(array: Any, name: str) -> View:
     element = BY_DTYPE.get(array.dtype) or _refuse_dtype(array.dtype, name)
     return View(
         HOST,
-        _word_at(id(array) + _DATA_OFFSET).value,
+        _word_at(id(array) + NUMPY_DATA).value,
         layout(element, array.shape, array.strides),
-        array.flags.num & _WRITEABLE != 0,
+        array.flags.num & NUMPY_WRITEABLE != 0,
         array,
     )
 

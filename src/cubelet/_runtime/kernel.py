@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, Unpack, overload
 
+from cubelet._devices.cache import compiling
 from cubelet._devices.protocol import Device
 from cubelet._errors import CompileError, Error, LaunchError
 from cubelet._frontend import Definition, load_source
@@ -14,13 +15,20 @@ from cubelet._runtime import grid, placement
 from cubelet._runtime.call import INT32_MAX, Call
 from cubelet._runtime.options import OptionKeywords, target_named, updated
 from cubelet._runtime.parameters import Parameters
-from cubelet._runtime.specialisation import Key, Specialisation, compiling
+from cubelet._runtime.specialisation import Key, Specialisation
 from cubelet._target import Options
 
 if TYPE_CHECKING:
     from cubelet._compiler import CompiledKernel
+    from cubelet._runtime.shortcuts.learning import Example
 
 Shape = int | Sequence[int]
+
+_MAX_SHORTCUTS = 16
+_LESSONS = range(2, 10)
+"""Which of a specialisation's general launches are learnt from. A first may be the only one."""
+_LATER_LESSONS = 64
+"""Then one in so many is, which bounds the waste on launches that no shortcut will accept."""
 
 
 class Kernel:
@@ -35,6 +43,8 @@ class Kernel:
         self._options = options
         self._specialisations: dict[object, Specialisation] = {}
         self._variants: dict[Options, Kernel] = {}
+        self._shortcuts: list[tuple[bytes, Specialisation]] = []  # the newest table first
+        self._repeat: Callable[..., bool] = _decline
 
     def over(self, shape: Shape, /) -> Launch:
         """One unit for each index of `shape`, in any order."""
@@ -75,6 +85,21 @@ class Kernel:
         """Made at the first launch, by when postponed annotations can be evaluated."""
         return Parameters(self._definition.function, self._definition.annotations())
 
+    def _learn(self, example: Example) -> None:
+        from cubelet._runtime.shortcuts.interpreter import launcher
+        from cubelet._runtime.shortcuts.learning import table_for
+
+        if (table := table_for(example)) is None:
+            return
+        in_use = set(self._specialisations.values())
+        older = [pair for pair in self._shortcuts if pair[1] in in_use]
+        self._shortcuts = [(table, example.specialisation), *older][:_MAX_SHORTCUTS]
+        self._repeat = launcher(tuple(table for table, _ in self._shortcuts))
+
+
+def _decline(*launch: object) -> bool:
+    return False
+
 
 class Launch:
     """A kernel and a number of units. Call it with the kernel's arguments, as often as needed."""
@@ -86,26 +111,38 @@ class Launch:
         self._grid = shape
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> None:
-        kernel = self._kernel
         try:
-            call, key = self._describe(arguments, keywords)
-            home = placement.home(call.views, call.names)
-            device = placement.runner(home)
-            if not self._grid.units:
-                return
-            place = key, device.device.name
-            found = kernel._specialisations.get(place)
-            if found is None or not found.is_current():
-                with compiling:
-                    found = kernel._specialisations.get(place)
-                    if found is None or not found.is_current():
-                        found = kernel._specialisations[place] = Specialisation(
-                            kernel._definition, kernel._options, Key(*key), device.target
-                        )
-            found.launch(call, self._grid.extents, device, home)
+            if not self._kernel._repeat(self._grid, arguments, keywords):
+                self._run(arguments, keywords)
         except Error as error:
             _hide_frames(error)
             raise
+
+    def _run(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> None:
+        """The general path, which defines what a launch accepts and does."""
+        kernel, (extents, _, units) = self._kernel, self._grid
+        call, key = self._describe(arguments, keywords)
+        home = placement.home(call.views, call.names)
+        device = placement.runner(home)
+        if not units:
+            return
+        key = *key, grid.gang_axis(self._grid, device.target)
+        place = key, device.device.name
+        found = kernel._specialisations.get(place)
+        if found is None or not found.is_current():
+            with compiling:
+                found = kernel._specialisations.get(place)
+                if found is None or not found.is_current():
+                    found = kernel._specialisations[place] = Specialisation(
+                        kernel._definition, kernel._options, Key(*key), device.target
+                    )
+        executable = found.launch(call, extents, device, home)
+        is_lesson = found.launches in _LESSONS or found.launches % _LATER_LESSONS == 0
+        if is_lesson and device.device.name == home and (entry := executable.entry()):
+            from cubelet._runtime.shortcuts.learning import Example
+
+            given = self._grid, arguments, keywords, kernel._parameters
+            kernel._learn(Example(*given, call, found, device, entry))
 
     def compile(
         self, /, *arguments: Any, target: str | Device | None = None, **keywords: Any
@@ -120,6 +157,7 @@ class Launch:
             call, key = self._describe(arguments, keywords)
             home = placement.home(call.views, call.names)
             chosen = placement.runner(home).target if target is None else target_named(target)
+            key = *key, grid.gang_axis(self._grid, chosen)
             with compiling:
                 found = Specialisation(kernel._definition, kernel._options, Key(*key), chosen)
                 return found.inspect(call)
@@ -130,7 +168,7 @@ class Launch:
     def _describe(
         self, arguments: Sequence[Any], keywords: Mapping[str, Any]
     ) -> tuple[Call, tuple[Any, ...]]:
-        """The call, and the fields of its `Key`."""
+        """The call, and the fields of its `Key` that do not depend on the target."""
         extents, cube_dim, units = self._grid
         options = self._kernel._options
         call = Call(extents)

@@ -7,6 +7,16 @@ from collections.abc import Iterable, Sequence
 from cubelet._devices.view import View
 
 
+def meet(first: View, second: View) -> bool:
+    """Whether the spans of two arrays have a byte in common."""
+    return (
+        second.address + second.layout.low < first.address + first.layout.high
+        and first.address + first.layout.low < second.address + second.layout.high
+        and first.layout.size > 0
+        and second.layout.size > 0
+    )
+
+
 def groups(views: Sequence[View], written: Iterable[int]) -> tuple[int, ...] | None:
     """A number for each array, equal for those whose bytes may meet. None if none do.
 
@@ -15,16 +25,8 @@ def groups(views: Sequence[View], written: Iterable[int]) -> tuple[int, ...] | N
     """
     numbers = None
     for position in written:
-        view = views[position]
-        low, high = view.address + view.layout.low, view.address + view.layout.high
         for other_position, other in enumerate(views):
-            if (
-                other_position != position
-                and other.address + other.layout.low < high
-                and low < other.address + other.layout.high
-                and view.layout.size
-                and other.layout.size
-            ):
+            if other_position != position and meet(views[position], other):
                 numbers = numbers or tuple(range(len(views)))
                 kept, merged = sorted((numbers[position], numbers[other_position]))
                 numbers = tuple(kept if number == merged else number for number in numbers)

@@ -54,7 +54,7 @@ class Parameters:
         self, call: Call, arguments: Sequence[Any], keywords: Mapping[str, Any]
     ) -> tuple[Form, ...]:
         if keywords or len(arguments) != self._positional:
-            arguments = self._bind(arguments, keywords)
+            arguments = self.bind(arguments, keywords)
         for position, variable in self._binders:
             name = self._rules[position][1]
             element = rules.view_of(arguments[position], name).layout.element
@@ -79,7 +79,7 @@ class Parameters:
             pairs.append(StructForm(tuple, (call.add_constant(key, name), form)))
         return StructForm(tuple, tuple(pairs))
 
-    def _bind(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Sequence[Any]:
+    def bind(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Sequence[Any]:
         try:
             bound = self._signature.bind(*arguments, **keywords)
         except TypeError as error:

@@ -2,28 +2,36 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from os import environ
+from typing import Any
 
 from cubelet._devices import backend
 from cubelet._devices.protocol import Backend, Device
 from cubelet._devices.view import HOST, View
 from cubelet._errors import LaunchError
 
-_chosen: ContextVar[str | None] = ContextVar("cubelet.use", default=None)
+VARIABLE = "CUBELET_DEVICE"
+
+chosen: ContextVar[str | None] = ContextVar("cubelet.use", default=None)
 
 
 @contextmanager
 def use(name: str | Device) -> Iterator[Device]:
     """Run this thread's launches on host arrays on another device, copying them in and back."""
     device = backend(name).device
-    token = _chosen.set(device.name)
+    token = chosen.set(device.name)
     try:
         yield device
     finally:
-        _chosen.reset(token)
+        chosen.reset(token)
+
+
+def where_variable_is() -> tuple[dict[Any, Any], object]:
+    """The dict behind `environ`, and the key. `environ.get` takes as long as a whole launch."""
+    return vars(environ)["_data"], environ.encodekey(VARIABLE)
 
 
 def home(views: Sequence[View], names: Sequence[str]) -> str:
@@ -41,10 +49,10 @@ def home(views: Sequence[View], names: Sequence[str]) -> str:
 
 def runner(home: str) -> Backend:
     """The device that runs a launch whose arrays live at `home`. Only `check` takes a GPU's."""
-    wanted = _chosen.get() or os.environ.get("CUBELET_DEVICE", "").strip()
+    wanted = chosen.get() or environ.get(VARIABLE, "").strip()
     if not wanted or (home != HOST and not wanted.startswith("check")):
         return backend(home)
     try:
         return backend(wanted)
     except LaunchError as error:
-        raise LaunchError(f"CUBELET_DEVICE is {wanted!r}. {error}") from None
+        raise LaunchError(f"{VARIABLE} is {wanted!r}. {error}") from None

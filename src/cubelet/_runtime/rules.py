@@ -143,6 +143,7 @@ def _union_rule(members: Sequence[Any]) -> Rule:
             except LaunchError as error:
                 refusals.append(str(error))
             else:
+                call.has_alternatives |= bool(refusals)
                 return choice(call, value, name)
         raise LaunchError(" Or: ".join(refusals))
 
@@ -224,7 +225,7 @@ def _is_struct(kind: type) -> bool:
 
 def _add_struct(call: Call, value: Any, name: str) -> Form:
     kind: type = type(value)
-    fields = _fields(kind)
+    fields = fields_of(kind)
     if fields is None:
         return _add_tuple(call, value, name, [unannotated] * len(value))
     forms = [rule(call, getattr(value, field), f"{name}.{field}") for field, rule in fields]
@@ -251,7 +252,7 @@ def _tuple_rule(members: Sequence[Any]) -> Rule:
 
 
 @functools.lru_cache(maxsize=256)
-def _fields(kind: type) -> list[tuple[str, Rule]] | None:
+def fields_of(kind: type) -> list[tuple[str, Rule]] | None:
     """None for a tuple whose items have no names."""
     if dataclasses.is_dataclass(kind):
         names = [field.name for field in dataclasses.fields(kind)]

@@ -5,12 +5,11 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import math
-import os
 import struct
-import threading
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from cubelet._devices.cache import cached, compiling
 from cubelet._devices.protocol import Backend, Executable
 from cubelet._devices.view import is_host_memory
 from cubelet._errors import LaunchError
@@ -20,6 +19,7 @@ from cubelet._ir.opcode import Effect
 from cubelet._ir.types import Type
 from cubelet._runtime import overlap, transfer
 from cubelet._runtime.call import Call, Form, StructForm
+from cubelet._runtime.fingerprint import fingerprint
 from cubelet._signature import (
     Argument,
     ArrayArgument,
@@ -35,16 +35,6 @@ if TYPE_CHECKING:
 
 Groups = tuple[int, ...] | None
 
-compiling = threading.RLock()
-"""Held to compile anything. LLVM takes one caller at a time, and a fork must not catch it busy."""
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=compiling.acquire,
-        after_in_parent=compiling.release,
-        after_in_child=compiling.release,
-    )
-
 
 class Key(NamedTuple):
     """All that a launch is specialised on, but for its device and which arrays overlap."""
@@ -54,6 +44,7 @@ class Key(NamedTuple):
     cube_dim: tuple[int, int, int] | None
     int_type: Type
     float_type: Type
+    axis: int
 
     def signature(self, groups: Groups) -> Signature:
         numbers = itertools.count() if groups is None else iter(groups)
@@ -90,6 +81,20 @@ def _slot_format(argument: ScalarArgument | ArrayArgument) -> str:
     return {types.f32: "f4x", types.f64: "d"}.get(argument.type, "q")
 
 
+def _program(kernel: nodes.Kernel, target: Target) -> Any:
+    def build() -> Any:
+        from cubelet import _compiler
+
+        return _compiler.build(kernel, target)
+
+    def describe() -> bytes:
+        from cubelet._codegen.llvm import toolchain
+
+        return fingerprint(kernel, target, toolchain.host() if target.kind == "cpu" else None)
+
+    return build() if target.kind == "check" else cached(describe, build)
+
+
 class Specialisation:
     """Its code is built when first launched, once for each way that its arrays overlap.
 
@@ -99,10 +104,12 @@ class Specialisation:
     def __init__(self, definition: Definition, options: Options, key: Key, target: Target) -> None:
         if target.kind == "check":
             options = dataclasses.replace(options, checked=True)
-        self._definition, self._options, self._key, self._target = definition, options, key, target
+        self._definition, self._options, self.key, self._target = definition, options, key, target
         signature = key.signature(None)
-        kernel, captures = translate(definition, signature, options, target)
-        self.is_current = captures.unchanged
+        kernel, self.captures = translate(definition, signature, options, target)
+        self.is_current = self.captures.unchanged
+        self.launches = 0
+        """Those that took the general path."""
         self._unused: nodes.Kernel | None = kernel
         self._executables: dict[Groups, Executable] = {}
 
@@ -113,17 +120,20 @@ class Specialisation:
         writes = [op for op in kernel.walk() if op.code.effect is Effect.WRITE]
         written = {op.detail for op in writes if op.code is not ops.atomic_load}
         atomic = {op.detail for op in writes if op.code in ops.ATOMICS}
-        self._written = [index for index, buffer in enumerate(buffers) if buffer in written]
+        self.written = [index for index, buffer in enumerate(buffers) if buffer in written]
         self._unaligned_atomics = [
             index
             for index, (array, buffer) in enumerate(zip(arrays, buffers, strict=True))
             if buffer in atomic and array.alignment < array.element.size
         ]
 
-    def launch(self, call: Call, extents: tuple[int, ...], device: Backend, home: str) -> None:
-        """Run on `device`, with arrays that live at `home`."""
+    def launch(
+        self, call: Call, extents: tuple[int, ...], device: Backend, home: str
+    ) -> Executable:
+        """Run on `device`, with arrays that live at `home`, and give the code that ran."""
+        self.launches += 1
         views = call.views
-        for index in self._written:
+        for index in self.written:
             if not views[index].writable:
                 raise LaunchError(
                     f"{call.names[index]} is read-only, and the kernel writes to it. "
@@ -134,43 +144,43 @@ class Specialisation:
                 f"{call.names[index]} is used by an atomic, so its address and strides must be "
                 f"multiples of {views[index].layout.element.size} bytes. Pass an aligned copy."
             )
-        groups = overlap.groups(views, self._written)
+        groups = overlap.groups(views, self.written)
         executable = self._executables.get(groups) or self._load(groups, device)
         if device.device.name == home or (
             is_host_memory(home) and is_host_memory(device.device.name)
         ):
             executable.launch(self._pack(call), extents, views)
-            return
+            return executable
         staged = transfer.stage(device, views)
         for slot, view in zip(call.address_slots, staged, strict=True):
             call.slots[slot] = view.address
         try:
             executable.launch(self._pack(call), extents, staged)
         finally:  # a fault does not undo what was written
-            for index in self._written:
+            for index in self.written:
                 transfer.unstage(device, staged[index], views[index])
         device.synchronize()
+        return executable
 
     def inspect(self, call: Call) -> CompiledKernel:
         from cubelet import _compiler
 
-        kernel = self._translation(overlap.groups(call.views, self._written))
+        kernel = self._translation(overlap.groups(call.views, self.written))
         return _compiler.inspect(kernel, self._target)
 
     def _load(self, groups: Groups, device: Backend) -> Executable:
         with compiling:
-            from cubelet import _compiler
-
             if groups not in self._executables:
-                program = _compiler.build(self._translation(groups), self._target)
+                program = _program(self._translation(groups), self._target)
                 self._executables[groups] = device.load(program)
             return self._executables[groups]
 
     def _translation(self, groups: Groups) -> nodes.Kernel:
         kernel, self._unused = self._unused, None
         if kernel is None or groups is not None:
-            signature = self._key.signature(groups)
+            signature = self.key.signature(groups)
             kernel, _ = translate(self._definition, signature, self._options, self._target)
+        kernel.axis = self.key.axis
         return kernel
 
     def _pack(self, call: Call) -> bytes:

@@ -51,6 +51,9 @@ class _Checked:
         self.plane_dim = plane_dim
         self.deciders = find_deciders(kernel)
 
+    def entry(self) -> None:
+        """The interpreter is written in Python."""
+
     def launch(self, slots: bytes, extents: tuple[int, ...], views: Sequence[View]) -> None:
         kernel = self.kernel
         launch = Launch(extents, kernel.cube_dim, self.plane_dim)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import ctypes
-import struct
-import threading
 from collections.abc import Sequence
+from ctypes import c_char_p, c_int64, c_void_p
 
 import llvmlite.binding as llvm
 import numpy as np
@@ -13,6 +12,8 @@ import numpy as np
 from cubelet._codegen.program import Program, Word
 from cubelet._devices import records
 from cubelet._devices.cpu import jit, pool
+from cubelet._devices.host import HostMemory
+from cubelet._devices.protocol import CpuEntry
 from cubelet._devices.view import View
 from cubelet._errors import Error
 
@@ -22,6 +23,7 @@ _GRAIN_INSTRUCTIONS = 20_000
 # The reports, then the fault that they point at.
 _FAULT = len(Word)
 _Reports = ctypes.c_uint64 * (_FAULT + records.FAULT_WORDS)
+_Function = ctypes.CFUNCTYPE(None, c_char_p, c_int64, c_int64, c_void_p, c_void_p)
 
 
 class CpuExecutable:
@@ -31,10 +33,24 @@ class CpuExecutable:
         code = llvm.JITLibraryBuilder().add_object_img(program.code)
         self._library = jit.link(code, program.entry)
         cost = program.task_cost
-        self._grain = 1 if cost is None else max(1, _GRAIN_INSTRUCTIONS // max(1, cost))
-        entry = self._library[program.entry]
-        self._plan = struct.pack("3Q", entry, program.scratch_bytes, self._grain)
-        self._run = pool.native().run
+        grain = 1 if cost is None else max(1, _GRAIN_INSTRUCTIONS // max(1, cost))
+        self._shared_tasks = 2 * grain
+        address = self._library[program.entry]
+        self._function = _Function(address)
+        self._plan = (ctypes.c_uint64 * 3)(address, program.scratch_bytes, grain)
+
+    def entry(self) -> CpuEntry | None:
+        if self._prints:
+            return None
+        return CpuEntry(
+            gang=1 if self._program.cube_dim else self._program.gang,
+            axis=self._program.axis,
+            run=pool.native().run_address,
+            plan=self._plan,
+            shared_tasks=self._shared_tasks,
+            threads=pool.threads,
+            conclude=self._conclude,
+        )
 
     def launch(self, slots: bytes, extents: tuple[int, ...], views: Sequence[View]) -> None:
         program = self._program
@@ -44,15 +60,25 @@ class CpuExecutable:
         if self._prints:
             log = np.empty(records.LOG_WORDS, np.uint64)
             reports[Word.LOG_CAPACITY], reports[Word.LOG_ADDRESS] = len(log), log.ctypes.data
-        workers = pool.workers() if tasks >= 2 * self._grain else None
-        hears_signals = threading.get_ident() == threading.main_thread().ident
-        if self._run(workers, self._plan, slots, tasks, reports, hears_signals):
+        if tasks >= self._shared_tasks:
+            run, workers = pool.native().run, pool.workers()
+            failed = run(workers, self._plan, slots, tasks, reports, pool.hears_signals())
+        else:  # without the pool's code, which a short script then never compiles
+            scratch = HostMemory(program.scratch_bytes, False) if program.scratch_bytes else None
+            self._function(slots, 0, tasks, scratch and scratch.address, reports)
+            failed = 0
+        if self._prints and not failed:
+            dropped = reports[Word.LOG_DROPPED]
+            records.show(log[: reports[Word.LOG_USED] - dropped], dropped, [program])
+        if failed or reports[_FAULT]:
+            self._conclude(failed, ctypes.addressof(reports))
+
+    def _conclude(self, failed: int, reports: int) -> None:
+        program = self._program
+        if failed:
             raise Error(
                 f"Out of memory on 'cpu': each thread of {program.name} needs "
                 f"{program.scratch_bytes:,} bytes for shared and local arrays."
             )
-        if self._prints:
-            dropped = reports[Word.LOG_DROPPED]
-            records.show(log[: reports[Word.LOG_USED] - dropped], dropped, [program])
-        if reports[_FAULT]:
-            raise records.fault(np.array(reports, np.uint64)[_FAULT + 1 :], [program])
+        words = np.array(_Reports.from_address(reports), np.uint64)
+        raise records.fault(words[_FAULT + 1 :], [program])

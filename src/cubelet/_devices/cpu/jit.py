@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import itertools
+import re
+from collections.abc import Callable
 from typing import Any
 
 import llvmlite.binding as llvm
+
+from cubelet._codegen.llvm import toolchain
+from cubelet._devices import cache
 
 _numbers = itertools.count()
 
@@ -24,3 +30,23 @@ def link(library: Any, *exports: str) -> Any:
     for name in exports:
         library.export_symbol(name)
     return library.add_current_process().link(_jit(), f"cubelet.{next(_numbers)}")
+
+
+def link_for_good(name: str, source: Callable[[], str], *exports: str) -> Any:
+    """Load a part of the runtime, which calls CPython's C functions and is never unloaded."""
+    processor = toolchain.Processor(llvm.get_process_triple(), "", "")
+
+    def build() -> tuple[bytes, list[str]]:
+        text = source()
+        imports = re.findall(r"^declare .*@(_?Py\w+)", text, re.MULTILINE)
+        return toolchain.assemble(text, processor, readable=False), imports
+
+    with cache.compiling:
+        code, imports = cache.cached(lambda: repr((name, processor)).encode(), build)
+        library = llvm.JITLibraryBuilder().add_object_img(code)
+        for symbol in imports:
+            address = ctypes.cast(ctypes.pythonapi[symbol], ctypes.c_void_p).value
+            library.import_symbol(symbol, address)
+        linked = link(library, *exports)
+        linked.detach()
+    return linked

@@ -9,17 +9,14 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
-import re
 import sys
 import threading
 from collections.abc import Callable
-from ctypes import c_char_p, c_int32, c_int64, c_void_p
-from importlib import resources
+from ctypes import c_char_p, c_int32, c_int64, c_uint64, c_void_p
 from typing import NamedTuple
 
-import llvmlite.binding as llvm
-
 from cubelet._devices import backend
+from cubelet._devices.cache import compiling
 from cubelet._devices.cpu import jit
 from cubelet._devices.view import HOST
 from cubelet._errors import Error
@@ -47,41 +44,47 @@ define internal i64 @now() {
 class Native(NamedTuple):
     start: Callable[..., int | None]
     run: Callable[..., int]
+    run_address: int
+
+
+def _source() -> str:
+    from importlib import resources
+
+    return resources.files(__package__).joinpath("pool.ll").read_text("utf-8") + _CLOCK
 
 
 @functools.cache
 def native() -> Native:
-    source = resources.files(__package__).joinpath("pool.ll").read_text("utf-8") + _CLOCK
-    library = llvm.JITLibraryBuilder().add_ir(source)
-    for name in re.findall(r"^declare .*@(_?Py\w+)", source, re.MULTILINE):
-        library.import_symbol(name, ctypes.cast(ctypes.pythonapi[name], c_void_p).value)
-    linked = jit.link(library, "start", "run")
-    linked.detach()  # the threads stay in this code until the process ends
+    linked = jit.link_for_good("pool", _source, "start", "run")
     # With PYFUNCTYPE the call holds the GIL, and raises the exception that it leaves set.
     start = ctypes.PYFUNCTYPE(c_void_p, c_int64)
-    run = ctypes.PYFUNCTYPE(c_int32, c_void_p, c_char_p, c_char_p, c_int64, c_void_p, c_int32)
-    return Native(start(linked["start"]), run(linked["run"]))
+    run = ctypes.PYFUNCTYPE(c_int32, c_void_p, c_void_p, c_char_p, c_int64, c_void_p, c_int32)
+    return Native(start(linked["start"]), run(linked["run"]), linked["run"])
 
 
-_workers: int | None = None
-_lock = threading.Lock()
+_POOL, _MAIN_THREAD = range(2)
+threads = (c_uint64 * 2)(0, threading.main_thread().ident or 0)
+"""This process's pool and main thread, where native code can read them."""
 
 
 def workers() -> int:
     """The address of this process's pool, which starts on first use."""
-    global _workers
-    if _workers is None:
-        with _lock:
-            _workers = _workers or native().start(backend(HOST).device.processors - 1)
-        if _workers is None:
+    if not threads[_POOL]:
+        count = backend(HOST).device.processors - 1
+        with compiling:
+            threads[_POOL] = threads[_POOL] or native().start(count) or 0
+        if not threads[_POOL]:
             raise Error("The 'cpu' device could not start its threads. Lower CUBELET_THREADS.")
-    return _workers
+    return int(threads[_POOL])
+
+
+def hears_signals() -> bool:
+    return bool(threading.get_ident() == threads[_MAIN_THREAD])
 
 
 def _forget_workers() -> None:
     """Threads do not survive a fork, so the child starts its own."""
-    global _workers, _lock
-    _workers, _lock = None, threading.Lock()
+    threads[_POOL], threads[_MAIN_THREAD] = 0, threading.get_ident()
 
 
 if hasattr(os, "register_at_fork"):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import functools
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,6 +30,14 @@ def check(result: tuple[Any, ...]) -> Any:
 def explain(status: Any) -> str:
     text = cu.cuGetErrorString(status)[1]
     return f"{status.name}: {text.decode()}" if text else str(status.name)
+
+
+@functools.cache
+def launching_functions() -> ctypes.Array[ctypes.c_uint64]:
+    """The addresses for a `CudaEntry`, of the functions as CUDA 12.0 declares them."""
+    names = b"cuLaunchKernel", b"cuCtxGetCurrent", b"cuCtxPushCurrent", b"cuCtxPopCurrent"
+    addresses = [int(check(cu.cuGetProcAddress(name, 12000, 0))) for name in names]
+    return (ctypes.c_uint64 * len(names))(*addresses)
 
 
 def is_forked() -> bool:

@@ -13,8 +13,9 @@ from cuda.bindings import driver as cu
 from cubelet._codegen.program import Program
 from cubelet._devices import records
 from cubelet._devices.cuda import streams
-from cubelet._devices.cuda.driver import check, explain
+from cubelet._devices.cuda.driver import check, explain, launching_functions
 from cubelet._devices.cuda.gpu import Gpu
+from cubelet._devices.protocol import CudaEntry
 from cubelet._devices.view import DEFAULT_STREAM, View
 from cubelet._errors import CompileError, KernelError, LaunchError
 
@@ -34,6 +35,23 @@ class CudaExecutable:
         self._threads = x * y * z
         self._lock = gpu.reports.lock if records.prints(program) else threading.RLock()
         self._parameters: _Parameters | None = None
+
+    def entry(self) -> CudaEntry | None:
+        gpu, program = self._gpu, self._program
+        if records.prints(program):  # which takes a lock
+            return None
+        return CudaEntry(
+            gang=program.gang,
+            axis=program.axis,
+            ordinal=gpu.ordinal,
+            trailer=struct.unpack("2Q", self._trailer),
+            function=int(self._function),
+            threads=self._threads,
+            shared_bytes=program.shared_bytes,
+            context=gpu.context.number,
+            fault=ctypes.addressof(gpu.reports.fault),
+            driver=launching_functions(),
+        )
 
     def launch(self, slots: bytes, extents: tuple[int, ...], views: Sequence[View]) -> None:
         gpu = self._gpu

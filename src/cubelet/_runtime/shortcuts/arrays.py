@@ -1,0 +1,121 @@
+"""The steps that read each library's arrays into their slots, as `interchange` reads them."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from typing import Any
+
+import numpy as np
+
+from cubelet._devices.view import HOST, SAFE_REACH, View
+from cubelet._runtime import dlpack
+from cubelet._runtime.array import Array
+from cubelet._runtime.call import ArrayForm
+from cubelet._runtime.interchange import NUMPY_DATA, NUMPY_WRITEABLE, is_subclass
+from cubelet._runtime.shortcuts import steps
+from cubelet._runtime.shortcuts.table import Builder, UnsuitableError
+
+_LOW_HALF = 2**32 - 1
+_MAX_ADDRESS = 2**63 - 1
+
+
+def add_array(
+    table: Builder,
+    source: int,
+    slot: int,
+    array: Any,
+    view: View,
+    form: ArrayForm,
+    is_written: bool,
+) -> int:
+    """Give the first of two registers that hold the bounds of the array's bytes."""
+    element, rank, unit_axis, alignment, step, lanes = form
+    kind = type(array)
+    if view.borrowed or step != element.size or not view.layout.size:
+        raise UnsuitableError
+    if view.layout.reach > SAFE_REACH:
+        raise UnsuitableError
+    table.require_type(source, kind)
+    size_shift = stride_shift = element.size.bit_length() - 1
+    if kind in (np.ndarray, np.memmap):
+        _read_numpy(table, source, slot, view, is_written)
+    elif kind is Array:
+        _read_own(table, source, slot, view, is_written)
+    elif is_subclass(kind, "cupy", "ndarray"):
+        _read_cupy(table, source, slot, view)
+    elif is_subclass(kind, "torch", "Tensor"):
+        _read_torch(table, source, slot, view, array)
+        stride_shift = 0
+    else:
+        raise UnsuitableError
+    facts = size_shift, stride_shift, -1 if unit_axis is None else unit_axis, alignment, lanes or 0
+    return table.fetch(steps.array, slot, rank, *facts, registers=2)
+
+
+def _copy_axes(table: Builder, slot: int, rank: int, shape: int, strides: int) -> None:
+    table.add(steps.peek, slot + 1, shape, 0, rank)
+    table.add(steps.peek, slot + 1 + rank, strides, 0, rank)
+
+
+def _convert_axes(table: Builder, slot: int, rank: int, source: int) -> None:
+    table.add(steps.integers, slot + 1, table.attribute(source, "shape"), rank)
+    table.add(steps.integers, slot + 1 + rank, table.attribute(source, "strides"), rank)
+
+
+def _read_numpy(table: Builder, source: int, slot: int, view: View, is_written: bool) -> None:
+    """From NumPy's C ABI. The buffer protocol alters some strides, and lacks some dtypes."""
+    rank = len(view.layout.shape)
+    table.add(steps.peek, slot, source, NUMPY_DATA, 1)
+    first = table.fetch(steps.peek, source, NUMPY_DATA, 7, registers=7)
+    _data, ndim, shape, strides, _base, dtype, flags = range(first, first + 7)
+    table.add(steps.has_bits, ndim, _LOW_HALF, rank)
+    if is_written:
+        table.add(steps.has_bits, flags, NUMPY_WRITEABLE, NUMPY_WRITEABLE)
+    _copy_axes(table, slot, rank, shape, strides)
+    table.require_equal(dtype, view.layout.element.dtype)
+
+
+def _read_own(table: Builder, source: int, slot: int, view: View, is_written: bool) -> None:
+    source = table.attribute(source, "_view")
+    layout = table.attribute(source, "layout")
+    table.require_identity(table.attribute(layout, "element"), view.layout.element)
+    table.require_equal(table.attribute(source, "device"), view.device)
+    if is_written:
+        table.require_identity(table.attribute(source, "writable"), True)
+    if view.device != HOST:
+        table.require_identity(table.attribute(source, "stream"), view.stream)
+        table.require_identity(table.attribute(source, "borrowed"), False)
+    table.add(steps.integer, slot, table.attribute(source, "address"), 0, _MAX_ADDRESS)
+    _convert_axes(table, slot, len(view.layout.shape), layout)
+
+
+def _read_cupy(table: Builder, source: int, slot: int, view: View) -> None:
+    table.require_equal(table.attribute(source, "dtype"), view.layout.element.dtype)
+    memory = table.attribute(source, "data")
+    table.require_equal(table.attribute(memory, "device_id"), dlpack.device_of(view)[1])
+    table.add(steps.integer, slot, table.attribute(memory, "ptr"), 0, _MAX_ADDRESS)
+    _convert_axes(table, slot, len(view.layout.shape), source)
+
+
+def _read_torch(table: Builder, source: int, slot: int, view: View, tensor: Any) -> None:
+    """Through DLPack's table of C functions, which is several times faster than attributes."""
+    torch, rank = sys.modules["torch"], len(view.layout.shape)
+    exchange = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
+    # Any other subclass may answer differently in Python.
+    if exchange is None or type(tensor) not in (torch.Tensor, torch.nn.Parameter):
+        raise UnsuitableError
+    address = dlpack.pointer_in(exchange, b"dlpack_exchange_api")
+    major_version = ctypes.c_uint32.from_address(address).value
+    if major_version != 1 or not (describe := (ctypes.c_uint64 * 6).from_address(address)[5]):
+        raise UnsuitableError
+    table.require_identity(table.attribute(source, "dtype"), tensor.dtype)
+    table.require_identity(table.call(torch.Tensor.is_neg, source), False)
+    first = table.fetch(steps.describe_tensor, source, describe, registers=6)
+    data, device, ndim, shape, strides = range(first, first + 5)
+    kind, ordinal = dlpack.device_of(view)
+    mask = _LOW_HALF if view.device == HOST else -1
+    table.add(steps.has_bits, device, mask, ordinal << 32 | kind)
+    table.add(steps.has_bits, ndim, _LOW_HALF, rank)
+    table.add(steps.copy, slot, data)
+    _copy_axes(table, slot, rank, shape, strides)

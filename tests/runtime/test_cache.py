@@ -1,0 +1,205 @@
+"""The disk cache: never stale, bounded, private, and harmless when it is damaged."""
+
+import dataclasses
+import os
+import stat
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import cubelet as cb
+from cubelet._codegen.llvm import toolchain
+from cubelet._devices import cache
+
+SOURCE = """
+import cubelet as cb
+SCALE = 2
+TABLE = cb.table([1, 2, 3])
+def helper(value):
+    return value + 1
+HELPERS = (helper,)
+def make(step):
+    def run(x):
+        i = cb.index()
+        assert x[i] >= 0, "negative"
+        x[i] = HELPERS[0](x[i]) * SCALE + step + TABLE[i % 3]
+    return run
+run = make(10)
+"""
+
+SCRIPT = """
+import sys
+
+@cb.kernel
+def add(x, step: cb.Const):
+    x[cb.index()] += step
+
+x = np.zeros(100_000, np.int32)
+for step in (1, 2, 3) * 3:
+    add.over(len(x))(x, step)
+print(set(x.tolist()), any(name.startswith("cubelet._passes") for name in sys.modules))
+"""
+
+
+@pytest.fixture(autouse=True)
+def directory(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUBELET_CACHE", "1")
+    monkeypatch.setenv("CUBELET_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(cache, "_sources_have_changed", lambda: False)
+    cache._compiler_digest.cache_clear()
+    yield tmp_path / "cache"
+    cache._compiler_digest.cache_clear()
+
+
+@pytest.fixture
+def launch(tmp_path):
+    """Runs a module's kernel as a new process would: from its file, with nothing in memory."""
+
+    def run(source=SOURCE, x=None, **options):
+        path, names = tmp_path / "module.py", {}
+        path.write_text(source)
+        exec(compile(source, str(path), "exec"), names)
+        x = np.asarray(cb.zeros(3, cb.i32)) if x is None else x
+        cb.kernel(**options)(names["run"]).over(3)(x)
+        return x.tolist()
+
+    return run
+
+
+def entries(directory):
+    return sorted(directory.glob("*/*"))
+
+
+def test_the_same_kernel_is_compiled_once(launch, builds):
+    assert launch() == launch() == [13, 14, 15]
+    assert builds == ["run"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("SCALE = 2", "SCALE = 30", [41, 42, 43]),
+        ("make(10)", "make(200)", [203, 204, 205]),
+        ("value + 1", "value + 20", [51, 52, 53]),
+        ("[1, 2, 3]", "[1, 2, 40]", [13, 14, 52]),
+    ],
+)
+def test_a_change_outside_the_kernel_is_seen(launch, old, new, expected):
+    launch()
+    assert launch(SOURCE.replace(old, new)) == expected
+
+
+def test_a_fault_has_the_current_message_line_and_text(launch, builds):
+    def fault(source):
+        with pytest.raises(cb.KernelError) as caught:
+            launch(source, np.asarray(cb.asarray(np.full(4, -1, np.int32))))
+        return caught.value
+
+    first, again = fault(SOURCE), fault(SOURCE)
+    assert (str(again), len(builds)) == (str(first), 1)
+    assert "below zero" in str(fault(SOURCE.replace("negative", "below zero")))
+    assert fault("\n" + SOURCE).line == first.line + 1
+    assert "# why" in str(fault(SOURCE.replace('"negative"', '"negative"  # why')))
+
+
+def test_options_layouts_processors_and_compilers_have_their_own_entries(
+    launch, builds, monkeypatch
+):
+    x = np.asarray(cb.zeros(8, cb.i32))
+    launch()
+    launch(fast_math=True)
+    launch(x=x[1:])
+    launch(x=x[::2])
+    other = dataclasses.replace(toolchain.host(), name="generic")
+    monkeypatch.setattr(toolchain, "host", lambda: other)
+    launch()
+    fewer = cache._sources()[:-1]
+    monkeypatch.setattr(cache, "_sources", lambda: fewer)
+    cache._compiler_digest.cache_clear()
+    launch()
+    assert len(builds) == 6
+
+
+def test_a_process_older_than_the_sources_leaves_the_cache_alone(script, directory):
+    source = """
+    from cubelet._devices import cache
+    cache._IMPORTED_AT = 0
+    print(cache.cached(bytes, lambda: "built"))
+    """
+    assert script(source) == "built\n"
+    assert not directory.exists()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: data[: len(data) // 2],
+        lambda data: data[:300] + bytes([data[300] ^ 1]) + data[301:],
+    ],
+)
+def test_a_damaged_entry_is_replaced(launch, builds, directory, damage):
+    launch()
+    (entry,) = entries(directory)
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert launch() == launch() == [13, 14, 15]
+    assert len(builds) == 2
+
+
+def test_an_entry_under_another_name_is_not_used(directory):
+    for name in (b"first", b"second"):
+        cache.cached(lambda: name, lambda: name)
+    one, other = entries(directory)
+    one.write_bytes(other.read_bytes())
+    for name in (b"first", b"second"):
+        assert cache.cached(lambda: name, lambda: name) == name
+
+
+def test_a_directory_that_cannot_be_written_costs_a_compilation(launch, builds, directory):
+    directory.write_text("a file, which even the superuser cannot put entries in")
+    assert launch() == launch() == [13, 14, 15]
+    assert len(builds) == 2
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+def test_entries_are_private_and_others_are_not_trusted(launch, builds, directory):
+    launch()
+    (entry,) = entries(directory)
+    modes = [stat.S_IMODE(path.stat().st_mode) for path in (directory, entry.parent, entry)]
+    assert modes == [0o700, 0o700, 0o600]
+    entry.chmod(0o666)
+    launch()
+    assert len(builds) == 2
+
+
+def test_the_least_recently_used_entries_are_evicted(directory, monkeypatch):
+    monkeypatch.setattr(cache, "MAX_BYTES", 64_000)
+    cache.cached(lambda: b"favourite", lambda: "first")
+    stranger = entries(directory)[0].with_name("notes.txt")
+    stranger.write_text("mine")
+    for number in range(200):
+        for entry in entries(directory):  # as if time passed, however coarse the clock
+            os.utime(entry, (0, entry.stat().st_mtime - 10))
+        assert cache.cached(lambda: b"favourite", lambda: "again") == "first"
+        cache.cached(lambda: bytes(number), lambda: bytes(1000))
+    cache.cached(lambda: b"huge", lambda: bytes(100_000))
+    assert 32_000 < sum(entry.stat().st_size for entry in entries(directory)) <= 64_000
+    assert stranger.exists()
+
+
+def test_it_can_be_turned_off(launch, builds, directory, monkeypatch):
+    monkeypatch.setenv("CUBELET_CACHE", "0")
+    launch()
+    assert not directory.exists()
+    monkeypatch.setenv("CUBELET_CACHE", "/some/place")
+    with pytest.raises(cb.LaunchError, match="CUBELET_CACHE_DIR"):
+        launch()
+
+
+def test_eight_processes_fill_it_at_once_and_a_hit_imports_no_pass(script, directory):
+    with ThreadPoolExecutor(8) as pool:
+        printed = list(pool.map(lambda _: script(SCRIPT), range(8)))
+    assert all(text.startswith("{18}") for text in printed)
+    assert script(SCRIPT) == "{18} False\n"
+    assert len(entries(directory)) == 5  # three kernels, the pool and the shortcuts' interpreter
