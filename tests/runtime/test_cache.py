@@ -1,6 +1,7 @@
 """The disk cache: never stale, bounded, private, and harmless when it is damaged."""
 
 import dataclasses
+import enum
 import os
 import stat
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,9 @@ import pytest
 import cubelet as cb
 from cubelet._codegen.llvm import toolchain
 from cubelet._devices import cache
+from cubelet._ir import types
+from cubelet._ir.nodes import Constant, Parameter
+from cubelet._runtime.fingerprint import fingerprint
 
 SOURCE = """
 import cubelet as cb
@@ -88,6 +92,15 @@ def test_the_same_kernel_is_compiled_once(launch, builds):
 def test_a_change_outside_the_kernel_is_seen(launch, old, new, expected):
     launch()
     assert launch(SOURCE.replace(old, new)) == expected
+
+
+def test_the_key_tells_apart_values_that_python_finds_equal_or_names_alike():
+    old, new = (enum.IntEnum("Size", {"TILE": size}).TILE for size in (8, 16))
+    values = [1, 1.0, True, 0.0, -0.0, np.int8(1), np.int64(1), np.int64(2), "1", b"1", old, new]
+    keys = [fingerprint(Constant(value, types.literal)) for value in values]
+    assert len(set(keys)) == len(values)
+    facts = [{}, {"is_length": True}, {"multiple": 4}]
+    assert len({fingerprint(Parameter(types.i32, "n", **fact)) for fact in facts}) == len(facts)
 
 
 def test_a_fault_has_the_current_message_line_and_text(launch, builds):

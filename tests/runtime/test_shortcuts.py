@@ -468,7 +468,8 @@ def test_a_shortcut_keeps_and_leaks_no_argument():
     assert memory() is None
 
 
-def test_an_interrupt_during_a_guard_is_not_lost():
+@pytest.mark.parametrize("interrupt", [KeyboardInterrupt, TimeoutError])
+def test_an_interrupt_during_a_guard_is_not_lost(interrupt):
     pending = []
 
     class Interrupted(Scale):
@@ -484,8 +485,8 @@ def test_an_interrupt_during_a_guard_is_not_lost():
     out, scale = np.zeros(1), Interrupted(1.0)
     for _ in range(3):
         store.over(1)(out, scale)
-    pending.append(KeyboardInterrupt)
-    with pytest.raises(KeyboardInterrupt):
+    pending.append(interrupt)
+    with pytest.raises(interrupt):
         store.over(1)(out, scale)
 
 

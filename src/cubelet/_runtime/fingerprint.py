@@ -8,6 +8,8 @@ import marshal
 from enum import Enum
 from typing import Any
 
+import numpy as np
+
 from cubelet._ir.opcode import Opcode
 from cubelet._ir.types import Type
 
@@ -25,8 +27,12 @@ def fingerprint(*roots: object) -> bytes:
         kind = type(value)
         if kind in _PLAIN:
             return value
-        if kind is list or kind is tuple:
+        if isinstance(value, list | tuple):
             return [spell(each) for each in value]
+        if isinstance(value, np.generic):
+            return value.dtype.name, value.tobytes()
+        if isinstance(value, int | float | str):  # a user's subclass, such as an `IntEnum`
+            return kind.__name__, value.__getnewargs__()
         if kind is Type or kind is Opcode or isinstance(value, Enum):
             return kind.__name__, value.name
         number = numbers.setdefault(id(value), len(objects))

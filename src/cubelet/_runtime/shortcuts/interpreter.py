@@ -47,7 +47,7 @@ def _source() -> str:
     tables, inputs = Word(m, "%tables"), Word(m, "%inputs")
     with m.repeat(m.invoke("PyTuple_Size", tables)) as number:
         table = m.invoke("PyBytes_AsString", m.invoke("PyTuple_GetItem", tables, number))
-        registers, references, first_input, exception = (table[index] for index in range(4))
+        registers, references, first_input, misses = (table[index] for index in range(4))
         m.registers = m.invoke("PyMem_Malloc", (registers + references) * WORD_BYTES)
         m.leave_unless(m.registers, "declined")
         m.held = Variable(m, m.registers.at(registers))
@@ -56,8 +56,8 @@ def _source() -> str:
         has_launched = _interpret(m, table.at(4))
         _release(m, m.registers.at(registers))
         with m.when(m.invoke("PyErr_Occurred")):
-            # An error in a guard is for the general path to meet, but Ctrl-C must not be lost.
-            is_ordinary = m.invoke("PyErr_ExceptionMatches", exception, result="i32")
+            # What a signal's handler raised during a guard must not be lost.
+            is_ordinary = m.invoke("PyErr_ExceptionMatches", misses, result="i32")
             m.leave_unless(is_ordinary.differs(0) & has_launched.equals(0), "raised")
             m.invoke("PyErr_Clear", result="void")
         m.leave_unless(has_launched.equals(0), "accepted")

@@ -6,6 +6,7 @@ import struct
 import sys
 from collections.abc import Callable
 
+from cubelet._errors import LaunchError
 from cubelet._runtime.shortcuts import steps
 from cubelet._runtime.shortcuts.interpreter import INPUTS
 
@@ -16,11 +17,18 @@ class UnsuitableError(Exception):
     """No table can stand for this launch."""
 
 
+_MISSES = (
+    *(UnsuitableError, LaunchError, ArithmeticError, AttributeError, BufferError),
+    *(LookupError, RuntimeError, TypeError, ValueError),
+)
+"""What a guard may raise about an unlike argument, which the general path will then meet."""
+
+
 class Table(bytes):
     """Four words, then the steps.
 
     The words are the number of registers, the most references that the steps hold, the register
-    of the first input, and the class `Exception`.
+    of the first input, and the exceptions that count as a miss.
     """
 
     objects: list[object]
@@ -36,7 +44,7 @@ class Builder:
         self.grid, self.arguments, self.keywords = (self.reserve() for _ in range(INPUTS))
 
     def finish(self) -> Table:
-        words = [self._registers, self._references, self.grid, id(Exception), *self._words]
+        words = [self._registers, self._references, self.grid, id(_MISSES), *self._words]
         table = Table(struct.pack(f"{len(words)}Q", *[word & _WORD_MASK for word in words]))
         table.objects = self._objects
         return table
