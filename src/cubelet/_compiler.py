@@ -46,7 +46,7 @@ from cubelet._passes.warps import lower_to_warps
 from cubelet._target import Target
 
 # The block size under `.over`.
-_CUDA_THREADS = 256
+_CUDA_THREADS = 128
 # One 16-byte access of the smallest elements.
 _CUDA_LANES = 16
 
@@ -121,10 +121,10 @@ class _Pipeline:
         self.stage("precision", place_roundings)
         self.stage("constants", type_constants)
         self.stage("fma", contract)
-        if is_cuda:
-            self.stage("approximate", approximate)
         if self.target.kind == "check":
             self.stage("overflow", require_no_overflow)
+        else:
+            self.stage("approximate", lambda k: approximate(k, has_special_functions=is_cuda))
         self.stage("math", lambda k: inline_math(k, library))
         if self.target.kind == "check":
             return self.kernel

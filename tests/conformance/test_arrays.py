@@ -326,3 +326,14 @@ def test_more_units_than_an_i32_counts(device):
     out = np.zeros(5, np.int64)
     run.over(2**31 + 3)(out)
     assert_same(out, np.arange(2**31 - 2, 2**31 + 3))
+
+
+def test_a_table_is_a_constant_argument(device):
+    @device.kernel
+    def run(table, out):
+        out[cb.index()] = table[cb.index()]
+
+    out = np.zeros(2, np.int32)
+    for values in ([1, 2], [3, 4]):
+        run.over(2)(cb.table(values), out)
+        assert out.tolist() == values

@@ -133,3 +133,17 @@ def test_a_narrow_value_over_a_constant_keeps_every_bit(device, dtype, divisor):
     with np.errstate(all="ignore"):
         assert_same(out, x.astype(np.float32) / np.float32(divisor))
     assert ("div" in operations(stage("hoist", kernel, x, out))) == (divisor == 1e36)
+
+
+def test_fast_math_estimates_a_reciprocal_square_root_over_the_whole_domain(device):
+    def kernel(x, out):
+        out[0, cb.index()] = cb.rsqrt(x[cb.index()])
+        out[1, cb.index()] = 1 / cb.sqrt(x[cb.index()])
+
+    x = np.float32([0, np.inf, np.nan, -1, *np.geomspace(1e-37, 1e38, 96)])
+    out = np.zeros((2, len(x)), np.float32)
+    device.kernel(kernel, fast_math=True).over(len(x))(x, out)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(out, [1 / np.sqrt(x)] * 2, rtol=1e-6)
+    assert "approximate" in operations(stage("hoist", kernel, x, out, fast_math=True))
+    assert "div" not in operations(stage("hoist", kernel, x, out, fast_math=True, target="sm_90"))

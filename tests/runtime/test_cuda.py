@@ -291,7 +291,7 @@ def test_a_forked_child_is_told_why_not(script):
         os._exit(0)
     print(os.wait()[1], int(x[0]))
     """
-    assert script(source) == "True\nTrue\nTrue\ncpu\n0 1\n"
+    assert script(source) == "True\nTrue\nTrue\ncpu check\n0 1\n"
 
 
 def test_any_producer_works_in_place_and_is_kept_until_the_launch_ends():

@@ -31,7 +31,7 @@ scatter = Opcode("scatter", (OWN, OWN, ELEMENT), None, Effect.WRITE)
 prefetch = Opcode("prefetch", (INDEX,), None, Effect.REPORT)
 """A hint that the buffer will be read here. Any offset is safe."""
 approximate = Opcode("approximate", (SAME,), SAME, per_lane=True)
-"""A GPU's own approximation of the f32 function named `detail`."""
+"""The processor's own approximation of the f32 function named `detail`."""
 
 # CUDA's warp instructions. The first operand is the u32 mask of the threads that take part.
 warp_ballot = Opcode("warp_ballot", (OWN, BOOL), OWN, Effect.CONVERGENT)

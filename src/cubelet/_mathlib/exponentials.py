@@ -6,6 +6,7 @@ from cubelet import _lang as cb
 from cubelet._mathlib.floats import (
     Float,
     Integer,
+    anywhere,
     constants,
     either,
     format_of,
@@ -42,9 +43,13 @@ def _exp_reduced(x: Float, n: Float) -> Float:
 
 
 def exp(x: Float) -> Float:
-    x = clamp_exponent(x)
-    n, exponent = _round(x, math.log2(math.e), 2 * format_of(x).bias)
-    return _scale(_exp_reduced(x, n), exponent)
+    near_one, power = exp_factors(x)
+    result = near_one * power
+    if anywhere(abs(x) > either(x, 87.0, 708.0)):  # the same bits, with room for the extremes
+        held = clamp_exponent(x)
+        n, exponent = _round(held, math.log2(math.e), 2 * format_of(x).bias)
+        result = _scale(_exp_reduced(held, n), exponent)
+    return result
 
 
 def exp_factors(x: Float) -> tuple[Float, Float]:

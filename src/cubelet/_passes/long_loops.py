@@ -12,7 +12,7 @@ from cubelet._ir.rewriting import Replacement, Rewriter, clone_op
 from cubelet._passes.analysis.counters import Counter, find_counter
 
 _AT_A_TIME = 4
-_LARGEST = 48
+_LARGEST = 56
 _REPEATABLE = frozenset({Effect.NONE, Effect.READ, Effect.WRITE})
 
 
@@ -26,8 +26,10 @@ class _Unroller(Rewriter):
             self.region(op.regions[0])
             return self.builder.append(op)
         if op.code is ops.loop and (counter := find_counter(op)):
-            body = op.regions[0].ops[:-1]
-            if len(body) <= _LARGEST and all(each.code.effect in _REPEATABLE for each in body):
+            body = [each for each in op.regions[0].walk() if each.code not in ops.TERMINATORS]
+            if len(body) <= _LARGEST and all(
+                each.code.effect in _REPEATABLE or each.code is ops.if_ for each in body
+            ):
                 op.operands = list(_lead_in(self.builder, op, counter))
         return None
 

@@ -18,7 +18,7 @@ from cubelet._devices.view import View
 from cubelet._errors import LaunchError
 from cubelet._ir import types
 from cubelet._ir.types import Type
-from cubelet._lang.arrays import ArrayType, VectorView
+from cubelet._lang.arrays import ArrayType, Table, VectorView
 from cubelet._lang.dtypes import const_type, scalar_type
 from cubelet._runtime import scalars
 from cubelet._runtime.call import Call, Form, StructForm
@@ -220,7 +220,7 @@ def _variable_rule(variable: TypeVar, call: Call, value: Any, name: str) -> Form
 
 
 def _is_struct(kind: type) -> bool:
-    return issubclass(kind, tuple) or is_frozen_dataclass(kind)
+    return issubclass(kind, tuple) or (is_frozen_dataclass(kind) and kind is not Table)
 
 
 def _add_struct(call: Call, value: Any, name: str) -> Form:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -22,8 +23,9 @@ _OPERATIONS_IN_A_PART = 400
 
 class CpuEmitter(Emitter):
     recorder_convention = "preserve_allcc"  # so that a rare call spills no vector in a hot loop
-    # LLVM's refined estimates turn 1 / sqrt(0) into NaN, and gain little on recent processors.
-    attributes = 'nounwind "min-legal-vector-width"="512" "reciprocal-estimates"="none"'
+    attributes = 'nounwind "min-legal-vector-width"="512" "reciprocal-estimates"="vec-sqrtf:1"'
+    # With `arcp`, LLVM would use estimates that turn 1 / sqrt(0) into NaN.
+    fast_math = "reassoc nsz contract "
 
     def __init__(self, kernel: Kernel, processor: Processor) -> None:
         outliner = Outliner(kernel, _OPERATIONS_IN_A_PART, pinned=PAUSES)
@@ -38,6 +40,7 @@ class CpuEmitter(Emitter):
             machine.task_bound: lambda op: self.writer.term(
                 types.i64, ("%first", "%end")[op.detail]
             ),
+            machine.approximate: self.reciprocal_square_root,
             machine.prefetch: self.prefetch,
             machine.interleave: self.interleave,
             machine.pause: self.pause,
@@ -131,6 +134,16 @@ class CpuEmitter(Emitter):
         if self.interleaving:
             for value, term in zip(values, terms, strict=True):
                 self.interleaving.save(value, term)
+
+    def reciprocal_square_root(self, op: Op, x: Term) -> Term:
+        """The processor's estimate and one step of Newton's method, which fails at both ends."""
+        w = self.writer
+        w.fast = "arcp afn contract "
+        refined = w.binary("fdiv", w.constant(x.type, 1.0), w.intrinsic("sqrt", x))
+        w.fast = ""
+        is_tiny = w.compare("fcmp olt", w.intrinsic("fabs", x), 2.0**-126)
+        refined = w.select(is_tiny, w.constant(x.type, math.inf), refined)
+        return w.select(w.compare("fcmp oeq", x, math.inf), w.zero(x.type), refined)
 
     def prefetch(self, op: Op, offset: Term) -> None:
         w, address = self.writer, self.place(op).address(self.writer, offset)

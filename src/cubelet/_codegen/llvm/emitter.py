@@ -20,9 +20,6 @@ from cubelet._ir.types import Type
 from cubelet._passes.analysis.multiples import Multiples
 from cubelet._target import OFFSET_MARGIN
 
-# Never `nnan` or `ninf`: tests for NaN and infinity stay true under `fast_math`.
-_FAST_MATH = "reassoc nsz arcp contract afn "
-
 Handler = Callable[..., Term | Sequence[Term] | None]
 """`handler(op, *operands)`."""
 
@@ -30,6 +27,8 @@ Handler = Callable[..., Term | Sequence[Term] | None]
 class Emitter(ABC):
     tag = "i64 0"
     recorder_convention = ""
+    # Never `nnan` or `ninf`: tests for NaN and infinity stay true under `fast_math`.
+    fast_math = "reassoc nsz arcp contract afn "
     attributes: str
     """Of the functions that hold the kernel's code."""
 
@@ -109,7 +108,7 @@ class Emitter(ABC):
     def write(self, run: Sequence[Op]) -> None:
         for op in run:
             operands = [self.use(operand, op) for operand in op.operands]
-            self.writer.fast = _FAST_MATH if op.flags & Flag.FAST else ""
+            self.writer.fast = self.fast_math if op.flags & Flag.FAST else ""
             handler = self.handlers.get(op.code)
             answer = handler(op, *operands) if handler else self.compute(op.code, *operands)
             if op.results:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from cubelet._codegen.llvm.writer import Writer
+from cubelet._ir import machine
 from cubelet._ir.nodes import Kernel, Op, Region, Value
 from cubelet._ir.opcode import Opcode
 
@@ -21,7 +22,7 @@ class Outliner:
         self.pinned = pinned
         self.weights: dict[Op, float] = {}
         self.uses: Counter[Value] = Counter()
-        self.total = sum(1 for _ in kernel.walk())
+        self.total = sum(map(_weight, kernel.walk()))
         self.is_on = self.total > 5 * size
         if self.is_on:
             self._weigh(kernel.body)
@@ -29,7 +30,7 @@ class Outliner:
     def _weigh(self, region: Region) -> float:
         for op in region.ops:
             self.uses.update(op.operands)
-            own = float("inf") if op.code in self.pinned else 1
+            own = float("inf") if op.code in self.pinned else _weight(op)
             self.weights[op] = own + sum(map(self._weigh, op.regions))
         return sum(self.weights[op] for op in region.ops)
 
@@ -57,6 +58,12 @@ class Outliner:
         inside.ops = list(run)
         own = Counter(operand for op in inside.walk() for operand in op.operands)
         return [each for op in run for each in op.results if self.uses[each] > own[each]]
+
+
+def _weight(op: Op) -> int:
+    """A very wide vector becomes many instructions."""
+    lanes = max((each.type.lanes for each in (*op.operands, *op.results)), default=1)
+    return lanes // 4 if op.code in (machine.gather, machine.scatter) else lanes // 64 + 1
 
 
 def outline(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 from cubelet._ir import flow, machine, ops
@@ -118,11 +119,7 @@ class Vectoriser:
 
     def branch(self, op: Op) -> Sequence[Value]:
         gang, (then, otherwise), condition = self.lanes, op.regions, self.lanes[op.operands[0]]
-
-        def run(region: Region, mask: Lanes) -> list[Value]:
-            self.region(region, mask)
-            return self.send(region.terminator.operands, op.results)
-
+        run = functools.partial(self.run, op)
         vote = op.operands[0].source
         if vote is not None and vote.code is machine.unanimous:
             return self.builder.branch(
@@ -145,6 +142,17 @@ class Vectoriser:
                 op.flags,
             )
 
+        return self.divergent_branch(op)
+
+    def run(self, op: Op, region: Region, mask: Lanes) -> list[Value]:
+        """One side of an `if`."""
+        self.region(region, mask)
+        return self.send(region.terminator.operands, op.results)
+
+    def divergent_branch(self, op: Op) -> Sequence[Value]:
+        gang, (then, otherwise), condition = self.lanes, op.regions, self.lanes[op.operands[0]]
+        run = functools.partial(self.run, op)
+
         def run_if_wanted(region: Region, test: Lanes) -> Sequence[Value]:
             mask = gang.both(gang.mask, test)
             if speculation_cost(region) <= _CHEAPER_THAN_A_TEST:
@@ -157,6 +165,22 @@ class Vectoriser:
 
             skipped = lambda: [Undefined(value.type) for value in given]  # noqa: E731
             return self.builder.branch(gang.anywhere(mask), wanted, skipped)
+
+        defaults = otherwise.terminator.operands
+        if len(otherwise.ops) == 1 and speculation_cost(then) > _CHEAPER_THAN_A_TEST:
+            if not any(
+                isinstance(each, Undefined) for each in (*then.terminator.operands, *defaults)
+            ):
+                # With nothing to do otherwise, a gang that skips the branch skips the blends too.
+                mask, kept = gang.both(gang.mask, condition), self.send(defaults, op.results)
+                return self.builder.branch(
+                    gang.anywhere(mask),
+                    lambda: [
+                        self.blend(condition, *pair)
+                        for pair in zip(run(then, mask), kept, strict=True)
+                    ],
+                    lambda: kept,
+                )
 
         firsts = run_if_wanted(then, condition)
         seconds = run_if_wanted(otherwise, gang.negated(condition))
