@@ -107,3 +107,11 @@ def test_a_wide_vector_lives_across_a_vote(device):
     x = np.arange(60, dtype=np.float32)
     run[1, 5](cb.as_vectors(x, 12))
     np.testing.assert_array_equal(x, np.arange(60) + 3)
+
+
+def test_wide_vectors_are_split_further_for_a_whole_plane():
+    def kernel(x):
+        x[cb.UNIT_POS] = cb.plane.shuffle_xor(x[cb.UNIT_POS], 1)
+
+    text = stage("cleanup", kernel, cb.as_vectors(floats(32 * 17), 17), cubes=(1, 32))
+    assert "f32x128 = gather" in text and "x512" not in text

@@ -64,6 +64,8 @@ def widest_for_cpu(kernel: Kernel) -> int:
     for op in kernel.walk():
         widest = max([widest, *(result.type.lanes for result in op.results)])
         is_taken_apart |= op.code in (ops.vector, ops.extract, ops.insert, ops.reduce)
+    if widest > 8 and any(op.code in PLANE_CODES for op in kernel.walk()):
+        return 4  # a plane's gang cannot narrow, and LLVM takes minutes over 512 lanes
     return 1 if is_taken_apart and widest <= 4 else _USUAL
 
 
