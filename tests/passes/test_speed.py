@@ -147,3 +147,44 @@ def test_fast_math_estimates_a_reciprocal_square_root_over_the_whole_domain(devi
         np.testing.assert_allclose(out, [1 / np.sqrt(x)] * 2, rtol=1e-6)
     assert "approximate" in operations(stage("hoist", kernel, x, out, fast_math=True))
     assert "div" not in operations(stage("hoist", kernel, x, out, fast_math=True, target="sm_90"))
+
+
+def test_a_falling_loop_whose_counter_passes_zero(device):
+    @device.kernel
+    def run(out, step, amount):
+        i = cb.index()
+        total, step = i - 9, min(max(i * step + 5, -3), -1)
+        for _ in range(-10 * i - 7, -10 * i - 7 + total % 7 * step, step):
+            total += amount
+        out[i] = total
+
+    out, start = np.zeros(40, np.int32), np.arange(40) - 9
+    run.over(40)(out, 4, 2)
+    assert_same(out, start + start % 7 * 2)
+
+
+def test_a_counter_survives_a_fault_in_a_unit_that_then_leaves_its_loop(device):
+    @device.kernel
+    def run(x, out):
+        i, total = cb.index(), 0
+        for k in range(6):
+            if i % 4 == 0:
+                out[0, i] = x[i + 100] + x[k]
+                break
+            total += k
+        out[1, i] = total
+
+    out = np.zeros((2, 32), np.int32)
+    with pytest.raises(cb.KernelError):
+        run.over(32)(np.zeros(8, np.int32), out)
+    assert_same(out[1], np.where(np.arange(32) % 4, 15, 0))
+
+
+def test_constant_lanes_past_the_signed_range_fold_exactly(device):
+    @device.kernel
+    def run(out):
+        out[cb.UNIT_POS] = cb.u64(7 - cb.UNIT_POS)
+
+    out = np.zeros(16, np.uint64)
+    run[1, 16](out)
+    assert_same(out, (7 - np.arange(16)).astype(np.uint64))

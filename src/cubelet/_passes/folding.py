@@ -40,7 +40,7 @@ def same(first: Value, second: Value) -> bool:
 
 def _lanes(value: Value) -> Any:
     assert isinstance(value, Constant)
-    return np.full(value.type.lanes, value.value, value.type.dtype)
+    return np.full(value.type.lanes, np.array(value.value, value.type.dtype))
 
 
 def _from_lanes(lanes: Any, type: Type) -> Constant:

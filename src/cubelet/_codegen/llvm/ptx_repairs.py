@@ -49,7 +49,13 @@ def _narrow_store(match: re.Match[str]) -> str:
     return f"{{ {' '.join(copies)} {instruction}{values}; }}" if copies else match[0]
 
 
+def _header(match: re.Match[str]) -> str:
+    """Its unroller miscounts a loop whose counter wraps as unsigned. Our own passes unroll."""
+    return f'{match[0]}\n.pragma "nounroll";'
+
+
 _REPAIRS = (
+    (re.compile(r"^\.address_size 64$", re.MULTILINE), _header),
     (re.compile(r"\b(neg|abs)\.s16\s+(%\w+), (%\w+);"), _negation),
     (re.compile(r"\b(\w+\.[su]16)x2\s+(%\w+), (\S+), (\S+);"), _packed_integers),
     (re.compile(r"\b(st[.\w]*\.b(8|16|32)\s+\[[^]]+\], )([^;]+);"), _narrow_store),

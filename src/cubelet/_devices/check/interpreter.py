@@ -76,7 +76,7 @@ class Interpreter:
             type = value.type
             shape = (1, type.lanes) if type.is_vector else (1,)
             number = value.value if isinstance(value, Constant) else 1
-            self.values[value] = np.full(shape, number, type.dtype)
+            self.values[value] = np.full(shape, np.array(number, type.dtype))
         return self.values[value]
 
     def region(self, region: Region, mask: Mask) -> tuple[Mask, list[Lanes]] | None:

@@ -122,15 +122,14 @@ class Vectoriser:
         run = functools.partial(self.run, op)
         vote = op.operands[0].source
         if vote is not None and vote.code is machine.unanimous:
+            # One unit cannot speak for a uniform result, which it may have left undefined.
+            is_serial = all(self.uniformity.stride(result) is None for result in op.results)
+            is_serial &= not any(map(_is_local_access, otherwise.walk()))
             return self.builder.branch(
                 gang.first(condition),
                 lambda: run(then, EVERYONE if vote.detail else gang.mask),
                 lambda: (
-                    run(otherwise, gang.mask)
-                    if any(map(_is_local_access, otherwise.walk()))
-                    else serial.unit_by_unit(
-                        gang, otherwise, map(self.uniformity.stride, op.results)
-                    )
+                    serial.unit_by_unit(gang, otherwise) if is_serial else run(otherwise, gang.mask)
                 ),
                 op.flags,
             )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from cubelet._ir import ops, types
 from cubelet._ir.builder import FALSE, constant
@@ -67,9 +67,9 @@ def atomic(gang: Gang, op: Op, is_result_used: bool) -> Lanes | None:
     return Varying(results[0]) if results else None
 
 
-def unit_by_unit(gang: Gang, region: Region, strides: Iterable[int | None]) -> list[Value]:
+def unit_by_unit(gang: Gang, region: Region) -> Sequence[Value]:
     """Run a rare region as scalar code, which is short to compile, and gather what it yields."""
-    emit, yielded = gang.emit, region.terminator.operands
+    yielded = region.terminator.operands
     given: dict[Value, Lanes] = {}
     redone: list[Op] = []
 
@@ -95,14 +95,7 @@ def unit_by_unit(gang: Gang, region: Region, strides: Iterable[int | None]) -> l
         return [gang.with_unit(*pair, lane) for pair in zip(vectors, end.operands, strict=True)]
 
     initial = [Undefined(gang.widened(value.type)) for value in yielded]
-    results, first = [], gang.first_lane(gang.bits(gang.mask))
-    for value, vector, stride in zip(yielded, _loop(gang, one, initial), strides, strict=True):
-        if stride is not None:
-            vector = gang.unit(Varying(vector), first, value.type)
-        if stride:
-            vector = gang.at(Linear(vector, stride), emit(ops.neg, first))
-        results.append(vector)
-    return results
+    return _loop(gang, one, initial)
 
 
 def _built(gang: Gang, lanes: Lanes) -> Lanes:
