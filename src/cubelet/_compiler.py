@@ -10,6 +10,7 @@ from cubelet._codegen.llvm import toolchain
 from cubelet._codegen.llvm.generate import generate_for_cpu, generate_for_cuda
 from cubelet._codegen.program import Program
 from cubelet._ir import types
+from cubelet._ir.machine import Quorum
 from cubelet._ir.nodes import Kernel
 from cubelet._ir.printer import format_kernel
 from cubelet._ir.verifier import verify
@@ -24,7 +25,13 @@ from cubelet._passes.drop_hints import drop_counter_bounds, drop_retirement
 from cubelet._passes.early_checks import check_early
 from cubelet._passes.fma import contract
 from cubelet._passes.gang import form_gangs
-from cubelet._passes.gang.width import choose_axis, widest_for_cpu, width_for_cpu, width_for_cuda
+from cubelet._passes.gang.width import (
+    choose_axis,
+    is_streaming,
+    widest_for_cpu,
+    width_for_cpu,
+    width_for_cuda,
+)
 from cubelet._passes.hoist import hoist
 from cubelet._passes.inline_math import inline_math
 from cubelet._passes.layout import lay_out_for_cpu, lay_out_for_cuda
@@ -147,7 +154,8 @@ class _Pipeline:
         width = width_for_cpu(kernel, self.target.plane_dim, toolchain.host().register_bits)
         gangs = -(-math.prod(kernel.cube_dim or ()) // width)
         cost = straight_cost(kernel.body)
-        self.stage("early_checks", check_early, drop_counter_bounds)
+        quorum = Quorum.RUN if is_streaming(kernel) else Quorum.ACTIVE
+        self.stage("early_checks", lambda k: check_early(k, quorum), drop_counter_bounds)
         self.stage("layout", lambda k: lay_out_for_cpu(k, width), simplify, remove_dead_code)
         self.stage("gang", form_gangs)
         self.stage("cleanup", gather_offsets, simplify, remove_dead_code, hoist)
@@ -161,7 +169,8 @@ class _Pipeline:
         threads = math.prod(kernel.cube_dim or (_CUDA_THREADS,))
         self.stage("warps", lambda k: lower_to_warps(k, has_integer_reduce=capability >= 80))
         width = width_for_cuda(kernel)
-        self.stage("early_checks", lambda k: check_early(k, width > 1))
+        quorum = Quorum.WHOLE if width > 1 else Quorum.ACTIVE
+        self.stage("early_checks", lambda k: check_early(k, quorum))
         self.stage("long_loops", unroll_long_loops, drop_counter_bounds)
         self.stage(
             "layout", lambda k: lay_out_for_cuda(k, width, threads), simplify, remove_dead_code

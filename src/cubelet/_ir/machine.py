@@ -2,8 +2,23 @@
 
 from __future__ import annotations
 
+from enum import Enum
+
 from cubelet._ir.opcode import Effect, Opcode
 from cubelet._ir.ops import BOOL, ELEMENT, INDEX, OWN, SAME
+
+
+class Quorum(Enum):
+    ACTIVE = "the active units"
+    """Failure is then rare enough to handle one unit at a time."""
+    WHOLE = "a full gang"
+    """Likewise, where gangs are narrow."""
+    RUN = "a full gang of a run"
+    """The last gang of each row may fail, and is too wide to take apart."""
+
+    def __repr__(self) -> str:
+        return self.value
+
 
 task_bound = Opcode("task_bound", (), OWN)
 """An i64: the first task of this call on the CPU if `detail` is 0, and the end if it is 1."""
@@ -13,8 +28,10 @@ gang = Opcode("gang", (INDEX,), None, Effect.CONTROL)
 lane = Opcode("lane", (), OWN)
 """The unit's position in its `gang`."""
 unanimous = Opcode("unanimous", (BOOL,), OWN, Effect.CONVERGENT)
-"""Whether the flag holds for every active unit of the gang; with `detail`, all must be active too.
-Only an `if` uses it, whose second branch is then rare enough to run one unit at a time."""
+"""Whether the flag holds for all of the `Quorum` in `detail`. Only an `if` uses it."""
+run_bound = Opcode("run_bound", (), OWN)
+"""Under `.over`, of the neighbouring gangs that a CPU thread runs in one loop: the first index
+along their axis if `detail` is 0, and the end if it is 1."""
 interleave = Opcode("interleave", (), None, Effect.CONTROL)
 """Runs its region `detail` times, numbered by its parameter, taking turns at each `pause`."""
 pause = Opcode("pause", (INDEX,), OWN, Effect.ORDER)

@@ -26,7 +26,7 @@ def lay_out_for_cpu(kernel: Kernel, gang: int) -> None:
     elif kernel.rank > 1:
         layout.rows_on_cpu(first, end)
     else:
-        _count(builder, first, end, lambda task: layout.gang_of_row([], task))
+        layout.run_on_cpu([], first, end)
     builder.do(ops.yield_)
 
 
@@ -84,7 +84,7 @@ class _Layout(Rewriter):
     def rule(self, op: Op) -> Replacement:
         if op.code is ops.require:
             op.operands += self.unit
-        elif op.code in (ops.index, ops.cube_position, ops.unit_position):
+        elif op.code in (ops.index, ops.cube_position, ops.unit_position, machine.run_bound):
             return self.positions[op.code, op.detail]
         return None
 
@@ -103,12 +103,19 @@ class _Layout(Rewriter):
         def one_row(task: Value) -> tuple[Value, list[Value], list[Value]]:
             *row, column = _digits(builder, task, extents)
             count = emit(ops.min_, emit(ops.sub, extents[-1], column), emit(ops.sub, end, task))
-            stop = emit(ops.add, column, count)
-            _count(builder, column, stop, lambda each: self.gang_of_row(row, each))
+            self.run_on_cpu(row, column, emit(ops.add, column, count))
             following = emit(ops.add, task, count)
             return emit(ops.lt, following, end), [following], []
 
         builder.loop([first], one_row)
+
+    def run_on_cpu(self, row: Sequence[Value], first: Value, end: Value) -> None:
+        builder, kernel = self.builder, self.kernel
+        for number, column in enumerate((first, end)) if kernel.rank else ():
+            extent = builder.cast(kernel.extents[kernel.axis], types.i64)
+            bound = builder.emit(ops.min_, builder.emit(ops.mul, column, kernel.gang), extent)
+            self.positions[machine.run_bound, number] = builder.cast(bound, kernel.int_type)
+        _count(builder, first, end, lambda column: self.gang_of_row(row, column))
 
     def gang_of_row(self, row: Sequence[Value], column: Value) -> None:
         builder, kernel = self.builder, self.kernel
@@ -119,7 +126,7 @@ class _Layout(Rewriter):
             self.unit = [builder.cast(index, kernel.int_type) for index in row]
             if kernel.rank:
                 self.unit.insert(kernel.axis % kernel.rank, builder.emit(ops.add, start, lane))
-            self.positions = {(ops.index, axis): index for axis, index in enumerate(self.unit)}
+            self.positions |= {(ops.index, axis): index for axis, index in enumerate(self.unit)}
 
         self.gang(builder.emit(ops.sub, last, start), place)
 

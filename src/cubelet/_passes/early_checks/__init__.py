@@ -7,10 +7,12 @@ back ends may make it small rather than fast. Only tests that fail for no other 
 from __future__ import annotations
 
 from cubelet._ir import machine, ops, types
-from cubelet._ir.builder import Builder
+from cubelet._ir.builder import Builder, constant
+from cubelet._ir.machine import Quorum
 from cubelet._ir.nodes import Flag, Kernel, Op, Region, Value
 from cubelet._ir.opcode import Effect
 from cubelet._ir.rewriting import clone_op
+from cubelet._passes.analysis.counters import Counter
 from cubelet._passes.analysis.effects import effects
 from cubelet._passes.early_checks.plan import Plan
 
@@ -18,15 +20,23 @@ from cubelet._passes.early_checks.plan import Plan
 _MOST_GROWTH = 2
 
 
-def check_early(kernel: Kernel, whole_gangs: bool = False) -> None:
-    """With `whole_gangs`, the fast copy of the body is also only for gangs with every unit."""
+def check_early(kernel: Kernel, quorum: Quorum = Quorum.ACTIVE) -> None:
+    """With another quorum the whole body is one stretch, whose fast copy is for full gangs."""
     versions = _Versions(kernel)
-    if whole_gangs:
-        *body, end = kernel.body.ops
-        plan = Plan(body, kernel.int_type)
-        kernel.body.ops = [*versions.split(body, plan, [end], whole_gangs), end]
-    else:
+    if quorum is Quorum.ACTIVE:
         versions.region(kernel.body)
+        return
+    *body, end = kernel.body.ops
+    builder, counters = Builder(Region(), kernel.int_type), {}
+    for op in body if quorum is Quorum.RUN else ():
+        # Treating the index as a loop's counter makes the test the same for all gangs of a run.
+        if op.code is ops.index and op.detail == kernel.axis % kernel.rank:
+            low, high = (
+                builder.emit(machine.run_bound, type=kernel.int_type, detail=k) for k in (0, 1)
+            )
+            counters[op.result] = Counter(op.result, low, high, constant(1, kernel.int_type))
+    plan = Plan(body, kernel.int_type, counters)
+    kernel.body.ops = [*builder.region.ops, *versions.split(body, plan, [end], quorum), end]
 
 
 class _Versions:
@@ -52,10 +62,10 @@ class _Versions:
                 while end < len(sequence) - 1 and not self.is_shared(sequence[end]):
                     end += 1
                 stretch = sequence[start:end]
-                plan = Plan(stretch, self.kernel.int_type)
+                plan = Plan(stretch, self.kernel.int_type, {})
                 self.budget -= plan.size if plan.is_worthwhile else plan.size // 8
                 if plan.is_worthwhile:
-                    versioned = self.split(stretch, plan, sequence[end:], whole_gangs=False)
+                    versioned = self.split(stretch, plan, sequence[end:], Quorum.ACTIVE)
                     sequence[start:end] = versioned
                     start += len(versioned)
                     self.region(versioned[-1].regions[0])
@@ -65,14 +75,14 @@ class _Versions:
                     self.region(inner)
             start += 1
 
-    def split(self, stretch: list[Op], plan: Plan, after: list[Op], whole_gangs: bool) -> list[Op]:
+    def split(self, stretch: list[Op], plan: Plan, after: list[Op], quorum: Quorum) -> list[Op]:
         """The operations that replace `stretch`. Those `after` it are given its values anew."""
         builder, fast, slow = Builder(Region(), self.kernel.int_type), Region(), Region()
         builder.location = stretch[0].location if stretch else None
         copies: dict[Value, Value] = {}
         slow.ops = [clone_op(op, copies) for op in stretch]
         safe = plan.emit_test(builder)
-        safe = builder.emit(machine.unanimous, safe, type=types.boolean, detail=whole_gangs)
+        safe = builder.emit(machine.unanimous, safe, type=types.boolean, detail=quorum)
 
         defined = {result for op in stretch for result in op.results}
         users = [user for op in after for user in (op, *(o for r in op.regions for o in r.walk()))]

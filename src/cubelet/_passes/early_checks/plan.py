@@ -21,12 +21,14 @@ _DEEPEST = 24
 
 
 class Plan:
-    def __init__(self, stretch: Sequence[Op], int_type: Type) -> None:
+    def __init__(
+        self, stretch: Sequence[Op], int_type: Type, counters: dict[Value, Counter]
+    ) -> None:
         self.int_type = int_type
         self.size = 0
         self.gain = 0
         self.depths: dict[Value, int | None] = {}  # of what is defined here; None if not known
-        self.counters: dict[Value, Counter] = {}
+        self.counters = counters
         self.decided: dict[Op, set[Value]] = {}
         self.tests: dict[Path, dict[Value, None]] = {}
         # For each path, index and length: the least and greatest constant added to the index.
@@ -46,7 +48,8 @@ class Plan:
         for op in sequence:
             self.size += 1
             depth = None
-            if op.code.effect is Effect.NONE and all(map(self.is_known, op.operands)):
+            is_pure = op.code.effect is Effect.NONE and op.result not in self.counters
+            if is_pure and all(map(self.is_known, op.operands)):
                 depth = 1 + max((self.depths.get(each) or 0 for each in op.operands), default=0)
             self.depths.update(
                 dict.fromkeys(op.results, depth if (depth or 0) < _DEEPEST else None)

@@ -124,10 +124,11 @@ class Vectoriser:
         if vote is not None and vote.code is machine.unanimous:
             # One unit cannot speak for a uniform result, which it may have left undefined.
             is_serial = all(self.uniformity.stride(result) is None for result in op.results)
+            is_serial &= vote.detail is not machine.Quorum.RUN
             is_serial &= not any(map(_is_local_access, otherwise.walk()))
             return self.builder.branch(
                 gang.first(condition),
-                lambda: run(then, EVERYONE if vote.detail else gang.mask),
+                lambda: run(then, gang.mask if vote.detail is machine.Quorum.ACTIVE else EVERYONE),
                 lambda: (
                     serial.unit_by_unit(gang, otherwise) if is_serial else run(otherwise, gang.mask)
                 ),

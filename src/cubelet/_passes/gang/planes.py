@@ -60,8 +60,9 @@ def count_votes(gang: Gang, op: Op) -> Lanes:
 
 def unanimous(gang: Gang, op: Op) -> Lanes:
     emit, flag = gang.emit, gang[op.operands[0]]
-    quick = gang.everywhere(gang.both(gang.mask, flag) if op.detail else flag)
-    if op.detail or isinstance(flag, Linear):
+    is_whole = op.detail is not machine.Quorum.ACTIVE
+    quick = gang.everywhere(gang.both(gang.mask, flag) if is_whole else flag)
+    if is_whole or isinstance(flag, Linear):
         return Linear(quick)
 
     def exact() -> list[Value]:

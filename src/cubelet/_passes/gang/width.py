@@ -58,6 +58,14 @@ def width_for_cpu(kernel: Kernel, plane_dim: int, register_bits: int) -> int:
     return min(width, _power_of_two_from(units))
 
 
+def is_streaming(kernel: Kernel) -> bool:
+    """Whether a unit under `.over` does so little that even a test for each gang would show."""
+    every = list(kernel.walk())
+    return (
+        bool(kernel.rank) and len(every) <= _LIGHT and all(op.code is not ops.loop for op in every)
+    )
+
+
 def widest_for_cpu(kernel: Kernel) -> int:
     """Short vectors that are taken apart, such as points in space, do best as separate scalars."""
     widest, is_taken_apart = 1, False
