@@ -77,12 +77,17 @@ def new_kernel(template, arange, wait):
 
 
 def new_process(source):
-    """The seconds from starting Python on `source`, with an empty cache, until it exits."""
+    """The seconds from starting Python on `source`, with an empty cache, until it exits.
+
+    pip compiles a package's bytecode as it installs it, but not a checkout's. So the process may
+    write bytecode, and after the harness's first, untimed run every contender has it.
+    """
     with tempfile.TemporaryDirectory() as directory:
         path, cache = Path(directory, "first_result.py"), Path(directory, "cache")
         path.write_text(source)
         cache.mkdir()
         environment = {**os.environ, "CUBELET_CACHE_DIR": str(cache)}
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)
         start = time.perf_counter()
         subprocess.run([sys.executable, path], env=environment, check=True)
         return time.perf_counter() - start

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -124,6 +123,8 @@ def _fma_doubles(a: Lanes, b: Lanes, c: Lanes) -> Any:
 
 
 def _fma_double(a: float, b: float, c: float) -> float:
+    from fractions import Fraction  # slow to import, and rarely needed
+
     if not np.isfinite(c):
         return c
     total = Fraction(a) * Fraction(b) + Fraction(c)
