@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import difflib
 from collections.abc import MutableMapping, MutableSequence, MutableSet
 from types import MappingProxyType
 
@@ -60,6 +59,8 @@ def look_up(context: Context, name: str) -> Object:
 
 
 def suggestion(name: str, known: list[str]) -> str:
+    import difflib  # only an error needs it
+
     close = difflib.get_close_matches(name, known, 1, 0.75)
     return f" Did you mean `{close[0]}`?" if close else ""
 
@@ -85,8 +86,7 @@ def admit(context: Context, value: Object, name: str) -> Object:
         if any(new is not old for new, old in zip(admitted, fields, strict=True)):
             return assemble(type(value), admitted)
     elif isinstance(value, MappingProxyType):  # the dictionary behind it may still change
-        for key in value:
-            context.captures.key(value, key)
+        context.captures.items(value)
     else:
         _refuse_mutable(context, value, name)
     context.admitted[id(value)] = value, result

@@ -165,6 +165,8 @@ def _of_object(context: Context, owner: Object, name: str) -> Object:
     if fields_of(owner) is not None and not is_constant(owner) and is_inherited:
         owner = type(owner) if not callable(member) else owner  # a class variable
     if isinstance(owner, int | float | str | tuple | range | MappingProxyType):
-        return calls.run_python(context, lambda: getattr(owner, name, ABSENT))
+        if type(owner).__module__ == "builtins":
+            return calls.run_python(context, lambda: getattr(owner, name, ABSENT))
+        return calls.run_python(context, lambda: captures.attribute(owner, name))
     value = calls.run_python(context, lambda: captures.attribute(owner, name), admitted=False)
     return admit(context, value, name)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from types import CellType
+from collections.abc import Mapping, Sequence
+from types import CellType, MethodType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 ABSENT: Any = object()
 """The value of a `KeyRead` that found nothing, as when a name turns out to be a builtin."""
+_COMPARED_DEPTH = 8
+"""Objects that are made afresh may hold themselves."""
 
 
 class KeyRead(NamedTuple):
@@ -53,16 +55,40 @@ class ComputedRead(NamedTuple):
         return self.value if _alike(now, self.value) else now
 
 
-def _alike(a: object, b: object) -> bool:
+class KeysRead(NamedTuple):
+    """Which keys a mapping has."""
+
+    mapping: Mapping[Any, Any]
+    value: tuple[object, ...]
+
+    def current(self) -> object:
+        now = tuple(self.mapping)
+        return self.value if now == self.value else now
+
+
+def _alike(a: Any, b: Any, depth: int = _COMPARED_DEPTH) -> bool:
     if a is b or type(a) is not type(b):
         return a is b
-    if isinstance(a, tuple) and isinstance(b, tuple):
-        return len(a) == len(b) and all(map(_alike, a, b))
-    # Other new objects have nothing to compare.
-    return not isinstance(a, float | np.generic | int | str) or repr(a) == repr(b)
+    if isinstance(a, float | np.generic | int | str):
+        return repr(a) == repr(b)
+    if isinstance(a, MethodType):
+        return bool(a == b)
+    if not depth:
+        return True
+    first, second = _contents(a), _contents(b)
+    return len(first) == len(second) and all(
+        _alike(*pair, depth - 1) for pair in zip(first, second, strict=True)
+    )
 
 
-Read = KeyRead | CellRead | AttributeRead | ComputedRead
+def _contents(value: object) -> Sequence[object]:
+    if isinstance(value, tuple | list):
+        return value
+    named = value if isinstance(value, dict) else getattr(value, "__dict__", {})
+    return (*named, *named.values())
+
+
+Read = KeyRead | KeysRead | CellRead | AttributeRead | ComputedRead
 
 
 class Captures:
@@ -77,13 +103,18 @@ class Captures:
     def key(self, mapping: Mapping[str, Any], key: str) -> Any:
         return self._record(KeyRead(mapping, key, mapping.get(key, ABSENT)), key)
 
+    def items(self, mapping: Mapping[Any, Any]) -> None:
+        self.reads.append(KeysRead(mapping, tuple(mapping)))
+        for key in mapping:
+            self.key(mapping, key)
+
     def cell(self, cell: CellType) -> Any:
         return self._record(CellRead(cell, CellRead(cell, None).current()), "")
 
     def attribute(self, owner: object, name: str) -> Any:
         value = getattr(owner, name, ABSENT)
         if value is not getattr(owner, name, ABSENT):
-            if callable(value):  # a bound method
+            if callable(value) and not isinstance(value, MethodType):  # a built-in method
                 return value
             return self._record(ComputedRead(owner, name, value), name)
         return self._record(AttributeRead(owner, name, value), name)

@@ -7,9 +7,8 @@ import copy
 from collections.abc import Iterator
 from types import FunctionType, ModuleType
 
-from cubelet._frontend import admission, calls, expressions
+from cubelet._frontend import admission, calls, expressions, reach
 from cubelet._frontend.context import Context
-from cubelet._frontend.source import nested_codes
 from cubelet._frontend.values import Closure, Method, Object, is_constant, to_python
 from cubelet._lang.control import COMPILING_FOR
 
@@ -18,6 +17,8 @@ def evaluate(context: Context, node: ast.expr) -> Object:
     inputs = _Inputs(context, node)
     expression = ast.fix_missing_locations(ast.Expression(inputs.visit(copy.deepcopy(node))))
     context.at(node)
+    names = [each.attr for each in ast.walk(expression) if isinstance(each, ast.Attribute)]
+    reach.track(context, inputs.values.values(), names)
 
     def compute() -> Object:
         result = eval(compile(expression, context.frame.source.file, "eval"), inputs.values)
@@ -36,7 +37,6 @@ class _Inputs(ast.NodeTransformer):
     def __init__(self, context: Context, root: ast.expr) -> None:
         self.context = context
         self.values: dict[str, Object] = {}
-        self.tracked: set[FunctionType] = set()
         self.own = {node.arg for node in ast.walk(root) if isinstance(node, ast.arg)}
         self.own |= {
             node.id
@@ -55,13 +55,11 @@ class _Inputs(ast.NodeTransformer):
             and is_constant(value.receiver)
             and isinstance(value.function, FunctionType)
         ):
-            self._track(value.function)
             value = value.function.__get__(to_python(value.receiver))
         elif isinstance(value, Closure):
             value = self._callable(value)
         elif not is_constant(value):
             raise context.not_constant(f"In cb.comptime, `{ast.unparse(node)}`", value)
-        self._track(value)
         if not callable(value) and not isinstance(value, ModuleType):  # any attribute may be read
             for attribute in getattr(value, "__dict__", ()):
                 context.captures.key(vars(value), attribute)
@@ -94,33 +92,3 @@ class _Inputs(ast.NodeTransformer):
             return to_python(result)
 
         return function
-
-    def _track(self, value: Object) -> None:
-        """Record what a function may read, so that rebinding any of it recompiles."""
-        function = getattr(value, "__wrapped__", value) if callable(value) else None
-        if (
-            not isinstance(function, FunctionType)
-            or function in self.tracked
-            or not calls.is_users(function)
-        ):
-            return
-        self.tracked.add(function)
-        captures = self.context.captures
-        names = dict.fromkeys(
-            name for code in nested_codes(function.__code__) for name in code.co_names
-        )
-        for name in ("__code__", "__defaults__", "__kwdefaults__"):
-            captures.attribute(function, name)
-        found = [captures.cell(cell) for cell in function.__closure__ or ()]
-        found += [
-            captures.key(function.__globals__, name)
-            for name in names
-            if name in function.__globals__
-        ]
-        for each in found:
-            namespace = getattr(each, "__dict__", {})
-            for member in [
-                each,
-                *(captures.attribute(each, name) for name in names if name in namespace),
-            ]:
-                self._track(member)

@@ -122,6 +122,6 @@ def message(context: Context, parts: Sequence[Part]) -> tuple[Message, list[Valu
             f"One message can show {MAX_FIELDS} run-time numbers, and this has {len(values)}. "
             "Split it up."
         )
-    return Message(
-        tuple(part if isinstance(part, str) else Field(part[1]) for part in parts if part)
-    ), values
+    # As plain strings: another process reads them from the cache, without the user's classes.
+    plain = [str.__str__(part) if isinstance(part, str) else Field(part[1]) for part in parts]
+    return Message(tuple(filter(None, plain))), values

@@ -20,7 +20,7 @@ from cubelet._lang.arrays import ArrayType
 from cubelet._lang.dtypes import scalar_type
 from cubelet._runtime import dlpack, transfer
 from cubelet._runtime.grid import lengths
-from cubelet._runtime.interchange import reader_for
+from cubelet._runtime.interchange import is_subclass, reader_for
 
 Element = TypeVar("Element")
 _MAX_RANK = 64
@@ -135,6 +135,31 @@ class Array(ArrayType[Element]):
         return f"cb.Array(shape={self.shape}, dtype={element}, device={self._view.device!r})"
 
 
+class _Storage:
+    """A tensor's memory. The tensor itself may let go of it, as `set_` and `.data =` do."""
+
+    def __init__(self, tensor: Any) -> None:
+        self.storage = tensor.untyped_storage()
+        self.address = self.storage.data_ptr()
+
+
+class TensorArray(Array[Element]):
+    """An array in PyTorch's memory, which `resize_` moves however many references it has."""
+
+    __slots__ = ("_storage", "_unchecked")
+    _storage: _Storage
+    _unchecked: View
+
+    @property
+    def _view(self) -> View:  # type: ignore[override]
+        if self._storage.storage.data_ptr() != self._storage.address:
+            raise LaunchError(
+                "The tensor behind this cb.Array has been resized or moved since it was wrapped, "
+                "so its old memory is gone. Call cb.asarray on the tensor again."
+            )
+        return self._unchecked
+
+
 def asarray(x: Any, device: str | Device | None = None) -> Array[Any]:
     """`x` as a `cb.Array`: the same memory, or a copy if `device` is not where `x` lives."""
     if reader_for(type(x)) is None:
@@ -147,6 +172,8 @@ def asarray(x: Any, device: str | Device | None = None) -> Array[Any]:
     view = reader(x, "The argument of cb.asarray")
     if device is not None and backend(device).device.name != view.device:
         return _wrap(_copy(view, device))
+    if is_subclass(type(x), "torch", "Tensor"):
+        view.owner = _Storage(x)
     return x if isinstance(x, Array) else _wrap(view)
 
 
@@ -165,6 +192,10 @@ def zeros(
 
 
 def _wrap(view: View) -> Array[Any]:
+    if isinstance(view.owner, _Storage):
+        wrapped: TensorArray[Any] = object.__new__(TensorArray)
+        wrapped._storage, wrapped._unchecked = view.owner, view
+        return wrapped
     array: Array[Any] = object.__new__(Array)
     array._view = view
     return array

@@ -58,6 +58,26 @@ def constant_key(value: Any, name: str) -> object:
         return kind, value
     if isinstance(value, Enum | Table | ModuleType):
         return _Identity(value)
+    key = _contents_key(value, name)
+    if others := _other_attributes(value):
+        return key, *others, *map(_held_key, others.values())
+    return key
+
+
+def _other_attributes(value: Any) -> dict[str, object]:
+    """What a value holds that `==` ignores and a kernel can read, as `__post_init__` may set."""
+    if is_frozen_dataclass(type(value)):
+        fields = {field.name for field in dataclasses.fields(value)}
+    elif isinstance(value, (*_EXACT, float, tuple, frozenset)):
+        fields = set()
+    else:
+        return {}
+    held = getattr(value, "__dict__", {})
+    return {name: each for name, each in held.items() if name not in fields}
+
+
+def _contents_key(value: Any, name: str) -> object:
+    kind = type(value)
     if isinstance(value, np.generic):
         return kind, value.tobytes()
     if isinstance(value, float):
@@ -99,5 +119,8 @@ def _function_key(function: FunctionType) -> object:
 
 
 def _held_key(value: object) -> object:
-    """For what a function holds, which may be mutable, or the function itself."""
-    return constant_key(value, "") if type(value) in (*_EXACT, float) else _Identity(value)
+    """For what a function or an object holds, which may be mutable, or the holder itself."""
+    if type(value) is tuple:
+        return tuple, *map(_held_key, value)
+    is_plain = type(value) in (*_EXACT, float) or isinstance(value, np.number)
+    return constant_key(value, "") if is_plain else _Identity(value)

@@ -10,7 +10,7 @@ import numpy as np
 
 from cubelet._devices.view import HOST, SAFE_REACH, View
 from cubelet._runtime import dlpack
-from cubelet._runtime.array import Array
+from cubelet._runtime.array import Array, TensorArray
 from cubelet._runtime.call import ArrayForm
 from cubelet._runtime.interchange import NUMPY_DATA, NUMPY_WRITEABLE, is_subclass
 from cubelet._runtime.shortcuts import steps
@@ -40,7 +40,7 @@ def add_array(
     size_shift = stride_shift = element.size.bit_length() - 1
     if kind in (np.ndarray, np.memmap):
         _read_numpy(table, source, slot, view, is_written)
-    elif kind is Array:
+    elif kind in (Array, TensorArray):
         _read_own(table, source, slot, view, is_written)
     elif is_subclass(kind, "cupy", "ndarray"):
         _read_cupy(table, source, slot, view)

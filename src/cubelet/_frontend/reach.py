@@ -1,0 +1,134 @@
+"""Records what Python may read while `cb.comptime` runs it, so that rebinding any of it shows."""
+
+from __future__ import annotations
+
+import functools
+import re
+import sys
+from collections.abc import Iterable, Iterator, Set
+from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
+
+from cubelet._frontend import calls
+from cubelet._frontend.captures import ABSENT
+from cubelet._frontend.context import Context
+from cubelet._frontend.source import nested_codes
+from cubelet._frontend.values import fields_of
+
+_LEAVES = (type(None), bool, int, float, str, bytes, list, dict, set)
+_METHODS = (FunctionType, classmethod, staticmethod)
+_STANDARD = {"numpy", "cubelet", *sys.stdlib_module_names}
+_INSTALLED = re.compile(r"(site|dist)-packages")
+_CALLED = ("__call__", "__init__", "__post_init__", "__getitem__", "__wrapped__")
+"""What leads to more code without being named."""
+
+
+def track(context: Context, inputs: Iterable[object], names: Iterable[str]) -> None:
+    """Follow attributes from `inputs`: those in `names`, and those that the code found names."""
+    reach = _Reach(context, {*names, *_CALLED})
+    reach.add(inputs)
+    reach.finish()
+
+
+class _Reach:
+    """Any object may be passed to any function, so each name is tried on each object."""
+
+    def __init__(self, context: Context, names: set[str]) -> None:
+        self.captures = context.captures
+        self._home = _package(context.frame.function)
+        self.names = names
+        self._found: dict[int, object] = {}
+        self._new: list[object] = []
+
+    def add(self, values: Iterable[object]) -> None:
+        for value in values:
+            if type(value) not in _LEAVES and value is not ABSENT and id(value) not in self._found:
+                self._found[id(value)] = value
+                self._new.append(value)
+
+    def finish(self) -> None:
+        owners: list[object] = []
+        tried: set[str] = set()
+        while self._new:
+            first_new = len(owners)
+            while self._new:
+                value = self._new.pop()
+                self.add(self._parts(value))
+                if type(value) is not tuple and not _is_standard(value):
+                    owners.append(value)
+            untried = self.names - tried
+            for index, owner in enumerate(owners):
+                self.add(self._attributes(owner, untried if index < first_new else self.names))
+            tried |= untried
+
+    def _parts(self, value: object) -> Iterable[object]:
+        match value:
+            case FunctionType() if calls.is_users(value) and not _is_standard(value):
+                return self._read_by(value)
+            case FunctionType():
+                return (getattr(value, "__wrapped__", None),)
+            case MethodType():
+                return value.__func__, value.__self__
+            case functools.partial():
+                return value.func, *value.args, *value.keywords.values()
+            case property():
+                return (value.fget,)
+            case functools.cached_property():
+                return (value.func,)
+        return type(value), *(fields_of(value) or ())
+
+    def _read_by(self, function: FunctionType) -> list[object]:
+        captures = self.captures
+        code = captures.attribute(function, "__code__")
+        names = {name for each in nested_codes(code) for name in each.co_names}
+        scope = function.__globals__
+        found = [
+            captures.attribute(function, "__defaults__"),
+            *(captures.attribute(function, "__kwdefaults__") or {}).values(),
+            *map(captures.cell, function.__closure__ or ()),
+            *(captures.key(scope, name) for name in scope.keys() & names),
+        ]
+        if _package(function) == self._home or not _INSTALLED.search(code.co_filename):
+            self.names |= names
+            return found
+        # All that a library such as SciPy can reach would take a millisecond to check at a launch.
+        found += [member for each in found for member in self._attributes(each, names)]
+        return [each for each in found if isinstance(each, FunctionType)]
+
+    def _attributes(self, owner: object, names: Set[str]) -> Iterator[object]:
+        """Only what is stored, since evaluating anything else would run the user's code."""
+        captures = self.captures
+        if isinstance(owner, type):
+            for name, member in _members(owner, names).items():
+                is_plain = isinstance(member, _METHODS) or not hasattr(member, "__get__")
+                yield captures.attribute(owner, name) if is_plain else member
+        elif fields_of(owner) is None:
+            members = _members(type(owner), names)
+            for name, member in members.items():
+                if isinstance(member, MemberDescriptorType):  # a slot
+                    yield captures.attribute(owner, name)
+            if type(own := getattr(owner, "__dict__", None)) is dict:
+                for name in own.keys() & names | members.keys():  # which it may yet override
+                    yield captures.key(own, name)
+
+
+def _members(kind: type, names: Set[str]) -> dict[str, object]:
+    bases = [vars(base) for base in reversed(kind.__mro__) if not _is_standard(base)]
+    return {name: base[name] for base in bases for name in base.keys() & names}
+
+
+def _is_standard(value: object) -> bool:
+    """Whether it is a module, class or function of Python, NumPy or ours, which nobody patches."""
+    return _package(value) in _STANDARD
+
+
+def _package(value: object) -> str | None:
+    match value:
+        case ModuleType():
+            module = value.__name__
+        case type():
+            module = value.__module__
+        case FunctionType():
+            module = value.__globals__.get("__name__", "")
+        case _:
+            return None
+    return str(module).partition(".")[0]
