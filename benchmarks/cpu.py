@@ -85,7 +85,7 @@ BENCHMARKS = [
         arguments=lambda: (random(LARGE, 0), zeros(1)),
         expected=lambda x, out: x.sum(dtype=np.float64),
         kernel=kernels.total,
-        grid=grids.cubes(4096, 256),
+        grid=grids.cubes(LARGE // 1024, 256),
         peers=libraries("total"),
         tolerance=1e-4,
     ),

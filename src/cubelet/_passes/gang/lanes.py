@@ -46,7 +46,10 @@ EVERYONE = Linear(TRUE)
 class Gang:
     """The operations on lanes that the parts of the pass share."""
 
-    def __init__(self, builder: Builder, width: int, multiples: Multiples) -> None:
+    def __init__(
+        self, builder: Builder, width: int, multiples: Multiples, written: set[object]
+    ) -> None:
+        self.written = written  # the alias keys of the buffers that the kernel changes
         self.multiples = multiples
         self.builder = builder
         self.emit = builder.emit

@@ -27,7 +27,9 @@ class Memory:
         if op.detail.space is not Space.LOCAL:
             if places := self._evenly_spaced(op, type):
                 return Varying(self._load_each(op, places))
-            return Varying(self._load(op.detail, type, offset, guard))
+            # Off its boundary, a whole vector would stall on the stores just before it.
+            is_aligned = gang.multiples[op.operands[0]] % gang.width == 0
+            return Varying(self._load(op.detail, type, offset, guard, keeps_mask=not is_aligned))
         buffer, offsets = self._local(op.detail, offset, type)
         columns = [self._load(buffer, type.scalar, each, guard) for each in offsets]
         return Varying(interleaved(gang, columns))
@@ -125,10 +127,12 @@ class Memory:
                 offsets.append(Varying(gang.emit(ops.add, rows, units)))
         return self.local_buffers[buffer], offsets
 
-    def _load(self, buffer: Buffer, type: Type, offset: Lanes, guard: Lanes) -> Value:
+    def _load(
+        self, buffer: Buffer, type: Type, offset: Lanes, guard: Lanes, keeps_mask: bool = False
+    ) -> Value:
         gang, emit, wide = self.gang, self.gang.emit, self.gang.widened(type)
         stride = _stride_in_elements(buffer, offset)
-        if _may_ignore_mask(buffer, type, stride, guard):
+        if _may_ignore_mask(buffer, type, stride, guard) and not keeps_mask:
             return emit(ops.load, gang.first(offset), gang.first(guard), type=wide, detail=buffer)
         wanted = gang.both(gang.mask, guard)
         if stride == 0:

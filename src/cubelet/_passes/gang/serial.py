@@ -8,7 +8,7 @@ from cubelet._ir import ops, types
 from cubelet._ir.builder import FALSE, constant
 from cubelet._ir.nodes import Flag, Op, Region, Space, Undefined, Value
 from cubelet._ir.rewriting import clone, clone_op
-from cubelet._passes.gang.lanes import Gang, Lanes, Linear, Test, Varying, is_uniform
+from cubelet._passes.gang.lanes import Gang, Lanes, Linear, Test, Varying, is_certain, is_uniform
 from cubelet._passes.gang.planes import reduce_active
 
 _COMBINED_BY = {ops.atomic_add: ops.add, ops.atomic_sub: ops.add}
@@ -45,8 +45,8 @@ def atomic(gang: Gang, op: Op, is_result_used: bool) -> Lanes | None:
             return None
     given = [_built(gang, gang[operand]) for operand in op.operands]
 
-    def one(lane: Value, *olds: Value) -> Sequence[Value]:
-        operands = [gang.at(lanes, lane) for lanes in given]
+    def one(lane: Value, *olds: Value, place: Value | None = None) -> Sequence[Value]:
+        operands = [place or gang.at(given[0], lane), *(gang.at(each, lane) for each in given[1:])]
         result_types = [result.type for result in op.results]
         old = gang.builder.append(Op(op.code, operands, result_types, op.detail, 0, op.location))
         return [gang.emit(ops.insert, vector, lane, old[0]) for vector in olds]
@@ -55,8 +55,9 @@ def atomic(gang: Gang, op: Op, is_result_used: bool) -> Lanes | None:
 
     def everyone() -> Sequence[Value]:
         carried: Sequence[Value] = olds
-        for lane in range(gang.width):
-            carried = one(constant(lane, types.i32), *carried)
+        for number in range(gang.width):
+            lane = constant(number, types.i32)
+            carried = one(lane, *carried, place=_loaded_again(gang, op.operands[0], lane))
         return carried
 
     # A global atomic costs far more than a turn of the loop.
@@ -65,6 +66,17 @@ def atomic(gang: Gang, op: Op, is_result_used: bool) -> Lanes | None:
         is_written_out, everyone, lambda: _loop(gang, one, olds), Flag.LIKELY
     )
     return Varying(results[0]) if results else None
+
+
+def _loaded_again(gang: Gang, value: Value, lane: Value) -> Value | None:
+    """One unit's index straight from memory, which costs less than taking a vector apart."""
+    match value.source:
+        case Op(ops.cast, [inner]) if loaded := _loaded_again(gang, inner, lane):
+            return gang.builder.cast(loaded, value.type)
+        case Op(ops.load, [offset, guard]) as load if load.detail.alias_key not in gang.written:
+            if isinstance(gang[offset], Linear) and is_certain(gang[guard]):
+                return gang.emit(ops.load, gang.at(gang[offset], lane), True, detail=load.detail)
+    return None
 
 
 def unit_by_unit(gang: Gang, region: Region) -> Sequence[Value]:
