@@ -193,8 +193,9 @@ def test_a_span_near_the_limit_of_int(compare):
 
     def case(span):
         def make():
-            out = np.zeros(1, np.float32)
-            source = as_strided(aligned(np.float32), (2, 4), (4 * (span - 4), 4))
+            # Just below the source, since any later address may fall within its span.
+            out, rest = np.split(aligned(np.float32), [4])
+            source = as_strided(rest, (2, 4), (4 * (span - 4), 4))
             return out.tolist, lambda: first.over(1)(source, out)
 
         return make
