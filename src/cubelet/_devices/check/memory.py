@@ -46,7 +46,7 @@ class Memory:
         """For each alias key, how often its memory has changed."""
         self.stores: dict[Buffer, _Store] = {}
         self.owned = [buffer for buffer in kernel.buffers() if buffer.space is not Space.GLOBAL]
-        self.used = {operand for op in kernel.walk() for operand in op.operands}
+        self.used = kernel.used_values()
         written = {op.detail.alias_key for op in kernel.walk() if op.code.effect is Effect.WRITE}
         groups: defaultdict[object, dict[Buffer, View]] = defaultdict(dict)
         arguments = (each for each in kernel.parameters if isinstance(each, Buffer))

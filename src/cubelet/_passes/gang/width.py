@@ -43,12 +43,11 @@ def width_for_cpu(kernel: Kernel, plane_dim: int, register_bits: int) -> int:
     codes = {op.code for op in every}
     if codes & PLANE_CODES:
         return plane_dim
-    widest = max((result.type.lanes for op in every for result in op.results), default=1)
     # Two registers of f32 hide most latency without spilling.
     width = max(_USUAL, 2 * register_bits // 32)
     if len(every) <= _LIGHT:  # so the cost is in testing gangs and taking turns
         width = _WIDEST if codes & BARRIER_CODES else width if ops.loop in codes else 32
-    width = max(1, width // _power_of_two_from(widest))
+    width = max(1, width // _power_of_two_from(_most_lanes(kernel)))
     if kernel.cube_dim is None:
         return width if kernel.rank else 1
     row, units = kernel.cube_dim[0], math.prod(kernel.cube_dim)
@@ -68,11 +67,9 @@ def is_streaming(kernel: Kernel) -> bool:
 
 def widest_for_cpu(kernel: Kernel) -> int:
     """Short vectors that are taken apart, such as points in space, do best as separate scalars."""
-    widest, is_taken_apart = 1, False
-    for op in kernel.walk():
-        widest = max([widest, *(result.type.lanes for result in op.results)])
-        is_taken_apart |= op.code in (ops.vector, ops.extract, ops.insert, ops.reduce)
-    if widest > 8 and any(op.code in PLANE_CODES for op in kernel.walk()):
+    widest, codes = _most_lanes(kernel), {op.code for op in kernel.walk()}
+    is_taken_apart = codes & {ops.vector, ops.extract, ops.insert, ops.reduce}
+    if widest > 8 and codes & PLANE_CODES:
         return 4  # a plane's gang cannot narrow, and LLVM takes minutes over 512 lanes
     return 1 if is_taken_apart and widest <= 4 else _USUAL
 
@@ -101,6 +98,10 @@ def width_for_cuda(kernel: Kernel) -> int:
         return 1
     widest = min(alignment // size for size, alignment in sizes)
     return min(_power_of_two_from(widest + 1) // 2, _MOST_PER_THREAD) or 1
+
+
+def _most_lanes(kernel: Kernel) -> int:
+    return max((result.type.lanes for op in kernel.walk() for result in op.results), default=1)
 
 
 def _power_of_two_from(number: int) -> int:
