@@ -29,17 +29,24 @@ class Target:
     """What a kernel is compiled for, as `cb.target()` gives it."""
 
     kind: str
-    """`"cpu"`, `"cuda"` or `"check"`."""
+    """`"cpu"`, `"cuda"`, `"webgpu"` or `"check"`."""
     name: str
-    """`"cpu"`, or a GPU architecture such as `"sm_90"`."""
+    """`"cpu"`, a GPU architecture such as `"sm_90"`, `"webgpu"`, or `"wgsl"` for browsers."""
     max_shared_bytes: int
     """The most shared memory that one cube may use."""
     plane_dim: int = 32
     compute_capability: int = 0
     """90 for `"sm_90"`, and 0 off CUDA."""
+    features: tuple[str, ...] = ()
+    """WebGPU's optional features that the code may use, such as `"shader-f16"`."""
 
 
 CPU = Target("cpu", "cpu", max_shared_bytes=1024 * 1024)
+
+VOTE_BYTES = 32
+"""The shared memory that WGSL's barriers keep for themselves."""
+WGSL = Target("webgpu", "wgsl", max_shared_bytes=32 * 1024 - VOTE_BYTES, plane_dim=1)
+"""What every browser takes: no optional feature, and no subgroups."""
 
 # The most that a cube may opt in to, in KiB, for each architecture that LLVM is asked for.
 _CUDA_SHARED_KIB = {75: 64, 80: 163, 86: 99, 87: 163, 89: 99, 90: 227, 100: 227, 120: 99}

@@ -1,0 +1,1 @@
+"""WGSL, for the `webgpu` device and for browsers."""

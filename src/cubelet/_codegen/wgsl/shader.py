@@ -1,0 +1,75 @@
+"""What WGSL generation hands to the `webgpu` device or to a page, and the conventions of both.
+
+**Dispatch.** The entry point is `main`, with workgroups of `(Program.threads, 1, 1)`. With cubes,
+a workgroup is the cube at `first_cube + workgroup_id`, so a large grid is several dispatches.
+Under `.over`, run an invocation for each task: workgroups are numbered across x and then y, and
+those past the last task do nothing.
+
+**Bindings.** All are in group 0. The parameters are a uniform buffer of `Field`s. An array is at
+its `"offset"` field's bytes into its binding, which starts at a multiple of 16 bytes in the
+array's address space, and whose size is a multiple of 16.
+
+**Reports.** A storage buffer of u32 words, zero at first, laid out as `Report` says. A *record* is
+the launch's tag, the number of its `Site`, then a word for each of the site's types, or two (the
+lower first) for one of 64 bits.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal
+
+from cubelet._codegen.program import MAX_RECORD_WORDS, Program
+from cubelet._ir.types import Type
+
+
+class Report(IntEnum):
+    CLAIMED = 0
+    """Zero until a fault swaps in 1. Only that fault is recorded."""
+    LOG_USED = 1
+    """Grows by the length of each printed record, until one finds no room."""
+    LOG_DROPPED = 2
+    """How much of `LOG_USED` is records that found no room, which come after the kept ones."""
+    FAULT = 4
+    """Where the fault's record starts."""
+    LOG = 4 + 2 * MAX_RECORD_WORDS
+    """Where the printed records start. They may fill the rest of the binding."""
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    """One value among the parameters. It takes 8 bytes if its type does, and otherwise 4."""
+
+    name: str
+    type: Type
+    offset: int
+    role: Literal["slot", "offset", "first_cube", "tag", "zero"]
+    """`"slot"`: the low bytes of the launch's slot numbered `source`. `"offset"`: where the array
+    whose address is in that slot lies in its binding. `"first_cube"`: along the axis `source`.
+    `"zero"`: 0, which the driver's optimiser cannot know."""
+    source: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Binding:
+    number: int
+    role: Literal["parameters", "arrays", "table", "reports"]
+    is_written: bool = False
+    arrays: tuple[int, ...] = ()
+    """The positions, among the launch's arrays, of those that are in this one buffer."""
+    names: tuple[str, ...] = ()
+    """Of those arrays, or of the table."""
+    data: bytes = b""
+    """A table's contents."""
+
+
+@dataclass(frozen=True, slots=True)
+class Shader:
+    program: Program
+    """Its `code` is WGSL."""
+    bindings: tuple[Binding, ...]
+    """Only those that the code uses, so even the parameters may be missing."""
+    fields: tuple[Field, ...]
+    parameter_bytes: int
+    """A multiple of 16."""
