@@ -1,22 +1,53 @@
 """The fixtures that run one test on every device and with every kind of operand."""
 
+import functools
 import os
+from contextlib import closing
 
 import pytest
 
 import cubelet as cb
 from cubelet._codegen.llvm import toolchain
 from cubelet._devices import backend
-from cubelet._target import OLDEST_CUDA, cuda_target
-from support import ptx
+from cubelet._target import OLDEST_CUDA, WGSL, cuda_target
+from support import dawn, ptx, tools, webgpu
 from support.device import Device
 
 # Tests patch the compiler, so they must neither see nor leave cached code.
 os.environ["CUBELET_CACHE"] = "0"
 
 
+@functools.cache
 def device_names():
     return [str(device) for device in cb.devices()]
+
+
+def devices_of(item):
+    """The devices that a test has among its parameters."""
+    values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    return [each for each in values if isinstance(each, str) and each in device_names()]
+
+
+def pytest_addoption(parser):
+    add = parser.getgroup("cubelet").addoption
+    add("--devices", help="run only the tests of these devices, with commas between")
+    add("--browser-target", action="store_true", help="run the code for browsers on webgpu")
+    add("--dawn", action="store_true", help="give Dawn each launched kernel, exported as WGSL")
+
+
+def pytest_configure(config):
+    required = tools.required()
+    required |= {"dawn"} if config.option.dawn else set()
+    required |= {"webgpu"} if config.option.browser_target else set()
+    for name in sorted(required):
+        if problem := tools.missing(name):
+            raise pytest.UsageError(f"This run requires {name}, but {problem}.")
+    for name in config.option.devices.split(",") if config.option.devices else ():
+        if name not in device_names():
+            raise pytest.UsageError(f"--devices: {name!r} is not one of {device_names()}.")
+    if config.option.browser_target:
+        for name in filter(webgpu.is_webgpu, device_names()):
+            backend(name).target = WGSL
 
 
 def pytest_generate_tests(metafunc):
@@ -24,18 +55,69 @@ def pytest_generate_tests(metafunc):
         names = device_names()
         if "hardware" in metafunc.fixturenames:
             pairs = [(name, "own") for name in names]
-            pairs += [(name, "oldest") for name in names if name.startswith(("cpu", "cuda"))]
+            pairs += [(name, "oldest") for name in names if has_older_kind(name)]
             metafunc.parametrize(("device", "hardware"), pairs, indirect=True)
         else:
             metafunc.parametrize("device", names, indirect=True)
 
 
-def pytest_terminal_summary(terminalreporter):
-    names = device_names()
-    terminalreporter.write_line(f"devices: {', '.join(names)}")
-    if "cuda" not in names:
+def has_older_kind(name):
+    return name != "check" and backend(name).target != WGSL
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.option.devices:
+        chosen = set(config.option.devices.split(","))
+        others = [item for item in items if chosen.isdisjoint(devices_of(item))]
+        items[:] = [item for item in items if chosen.intersection(devices_of(item))]
+        config.hook.pytest_deselected(items=others)
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("not_on_webgpu"):
+        webgpu.exclude(*marker.args, **marker.kwargs, devices=devices_of(item))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    __tracebackhide__ = True
+    try:
+        return (yield)
+    except cb.CompileError as error:
+        webgpu.skip_if_lacking(error, devices_of(item))
+        raise
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    names, write = device_names(), terminalreporter.write_line
+    write(f"devices: {config.option.devices or ', '.join(names)}")
+    if "cuda" not in names and "cpu" in (config.option.devices or "cpu"):
         done = "compiled and assembled" if ptx.PTXAS else "compiled (no ptxas to assemble them)"
-        terminalreporter.write_line(f"no GPU: CUDA kernels were {done}, but not run")
+        write(f"no GPU: CUDA kernels were {done}, but not run")
+    if problem := tools.missing("webgpu"):
+        write(f"WebGPU tests were skipped: {problem}")
+    for line in webgpu.summary(names, terminalreporter.stats):
+        write(line)
+
+
+@pytest.fixture(scope="session")
+def judge():
+    """Dawn, whose process starts with the first kernel that it is given."""
+    with closing(dawn.Dawn()) as judge:
+        yield judge
+
+
+@pytest.fixture(autouse=True)
+def _exports(request, judge):
+    """With `--dawn`, a kernel that Dawn refuses shows as an error at teardown."""
+    Device.made.clear()
+    yield
+    if request.config.option.dawn:
+        verdicts = []
+        request.node.user_properties.append((webgpu.VERDICTS, verdicts))
+        for device in Device.made:
+            if device.name in devices_of(request.node):
+                webgpu.judge_exports(device.launches.values(), judge, verdicts)
 
 
 @pytest.fixture
@@ -55,7 +137,10 @@ def device(request):
 
 @pytest.fixture
 def hardware(request, device, monkeypatch):
-    """The device as it is, then with code for the oldest of its kind, which lacks conversions."""
+    """The device as it is, then with code for the oldest of its kind, which lacks conversions.
+
+    On webgpu, that is the code that browsers get.
+    """
     if request.param == "own":
         yield request.param
         return
@@ -65,6 +150,8 @@ def hardware(request, device, monkeypatch):
             pytest.skip("only x86-64 has processors without 16-bit conversions")
         oldest = toolchain.Processor(triple, "x86-64", "+sse2")
         monkeypatch.setattr(toolchain, "host", lambda: oldest)
+    elif device.is_webgpu:
+        monkeypatch.setattr(backend(device.name), "target", WGSL)
     else:
         monkeypatch.setattr(backend(device.name), "target", cuda_target(OLDEST_CUDA))
     yield request.param

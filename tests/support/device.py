@@ -1,18 +1,39 @@
 """Kernels that remember their launches, so that each can be compiled for another target too."""
 
 import functools
+from typing import ClassVar
 
 import numpy as np
 
 import cubelet as cb
+from cubelet._devices import backend
+from support import webgpu
 
 
 class Device:
     """The device under test."""
 
+    made: ClassVar[list] = []
+    """Those of the current test."""
+
     def __init__(self, name):
         self.name = name
         self.launches = {}
+        self.made.append(self)
+
+    @property
+    def is_webgpu(self):
+        return webgpu.is_webgpu(self.name)
+
+    @property
+    def target(self):
+        """What launches are compiled for, which may use less than the hardware has."""
+        return backend(self.name).target
+
+    def not_on_webgpu(self, reason):
+        """The marker of this name, for the rest of a test."""
+        __tracebackhide__ = True
+        webgpu.exclude(reason, [self.name])
 
     def kernel(self, function=None, **options):
         """`cb.kernel`, with its launches remembered."""
