@@ -50,7 +50,7 @@ def judge_exports(launches, dawn, verdicts):
         except cb.CompileError as error:
             if feature := lacking(error, WGSL):
                 verdicts.append((None, f"{_NOT_EXPORTED}browsers have no {feature}"))
-            elif "shared memory" in error.message:
+            elif "shared arrays take" in error.message:
                 verdicts.append((None, f"{_NOT_EXPORTED}more shared memory than browsers have"))
             else:
                 raise
