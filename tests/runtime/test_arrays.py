@@ -168,7 +168,7 @@ def test_staging_keeps_overlap_and_alignment_and_spares_the_gaps(place):
     np.testing.assert_array_equal(host, expected)
 
 
-@pytest.mark.parametrize("name", ["gpu", "cuda:99", "cuda:-1", "webgpu", "", None])
+@pytest.mark.parametrize("name", ["gpu", "cuda:99", "cuda:-1", "webgpu:99", "", None])
 def test_a_missing_device_is_an_error(name, monkeypatch):
     with pytest.raises(cb.LaunchError, match="device"):
         cb.device(name)

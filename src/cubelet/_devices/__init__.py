@@ -21,7 +21,7 @@ def backend(name: str | Device) -> Backend:
     except (KeyError, TypeError):
         pass
     # By its text, a `torch.device` names a device too.
-    canonical = re.sub(r"^(cpu|cuda):0$", r"\1", str(name))
+    canonical = re.sub(r"^(cpu|cuda|webgpu):0$", r"\1", str(name))
     with _lock:
         if canonical not in opened:
             opened[canonical] = _open(canonical)
@@ -42,10 +42,13 @@ def _open(name: str) -> Backend:
         from cubelet._devices.check.backend import CheckBackend
 
         return CheckBackend(name, int(match[1] or 32))
-    if name == "webgpu":
-        raise LaunchError(f"This version of Cubelet has no {name!r} device. Use 'cpu' or 'cuda'.")
+    if match := re.fullmatch(r"webgpu(?::([1-9][0-9]{0,3}))?", name):
+        _require_wgpu()
+        from cubelet._devices.webgpu.backend import WebGpuBackend
+
+        return WebGpuBackend(name, int(match[1] or 0))
     raise LaunchError(
-        f"There is no device {name!r}. Use 'cpu', 'check', 'cuda', or 'cuda:1' and so on."
+        f"There is no device {name!r}. Use 'cpu', 'check', 'cuda', 'webgpu', or 'cuda:1' and so on."
     )
 
 
@@ -69,6 +72,27 @@ def _count_gpus() -> int:
         return 0
 
 
+def _require_wgpu() -> None:
+    try:
+        import wgpu.backends.wgpu_native  # noqa: F401
+    except (ImportError, OSError, RuntimeError) as error:  # the last two are from its C library
+        raise LaunchError(
+            f"The 'webgpu' device needs the wgpu package ({error}). "
+            "Install it with: pip install 'cubelet[webgpu]'"
+        ) from None
+
+
+def _count_adapters() -> int:
+    try:
+        _require_wgpu()
+        from cubelet._devices.webgpu.adapters import adapters
+
+        with _lock:
+            return len(adapters())
+    except LaunchError:
+        return 0
+
+
 def gpu_name(ordinal: int) -> str:
     return f"cuda:{ordinal}" if ordinal else "cuda"
 
@@ -79,11 +103,14 @@ def device(name: str | Device) -> Device:
 
 
 def devices() -> list[Device]:
-    """The devices that this process can use, the CPU first and `check` last."""
+    """The devices that this process can use: the CPU, CUDA's GPUs, WebGPU's, then `check`."""
     found = [device(HOST)]
     for ordinal in range(_count_gpus()):
         with contextlib.suppress(LaunchError):  # too old a GPU
             found.append(device(gpu_name(ordinal)))
+    for ordinal in range(_count_adapters()):
+        with contextlib.suppress(LaunchError):  # a faulty driver
+            found.append(device(f"webgpu:{ordinal}"))
     return [*found, device("check")]
 
 

@@ -16,19 +16,23 @@ class Device:
     """A device's properties. It equals its name, and is accepted wherever a name is."""
 
     name: str
-    """`"cpu"`, `"cuda"` for the first GPU, `"cuda:1"` for the second."""
+    """`"cpu"`, `"cuda"` for the first GPU, `"cuda:1"` for the second, and so for `"webgpu"`."""
     kind: str
     description: str
     processors: int
-    """The CPU's threads, or a GPU's multiprocessors."""
+    """The CPU's threads, or a GPU's multiprocessors. WebGPU does not tell them, and gives 1."""
     max_shared_bytes: int
     max_cube_count: tuple[int, int, int]
     plane_dim: int
     max_cube_dim: int = MAX_CUBE_DIM
     memory_bytes: int | None = None
-    """None for a device that uses the host's memory."""
+    """None for a device that uses the host's memory, and on WebGPU, which does not tell."""
     compute_capability: int | None = None
     """90 for an `sm_90` GPU."""
+    is_software: bool = False
+    """Whether it is a WebGPU adapter that the CPU emulates."""
+    features: tuple[str, ...] = ()
+    """The optional features of WebGPU that it has and Cubelet uses, such as `"shader-f16"`."""
 
     def __str__(self) -> str:
         return self.name
@@ -93,8 +97,11 @@ class Backend(Protocol):
     device: Device
     target: Target
 
-    def load(self, program: Any) -> Executable:
-        """Take what the compiler built for `target`. The runtime never looks inside that."""
+    def load(self, program: Any, address_slots: Sequence[int]) -> Executable:
+        """Take what the compiler built for `target`. The runtime never looks inside that.
+
+        `address_slots` says which of a launch's slots holds the address of each of its arrays.
+        """
 
     def allocate(self, size: int, *, zeroed: bool = False) -> Memory: ...
 

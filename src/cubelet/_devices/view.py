@@ -84,6 +84,10 @@ def is_host_memory(device: str) -> bool:
     return device == HOST or device.startswith("check")
 
 
+def is_webgpu(device: str) -> bool:
+    return device.startswith("webgpu")
+
+
 def default_stream(ordinal: int) -> int:
     return DEFAULT_STREAM
 

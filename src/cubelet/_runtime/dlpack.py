@@ -10,11 +10,19 @@ from typing import Any
 import numpy as np
 
 from cubelet._devices import gpu_name
-from cubelet._devices.view import DEFAULT_STREAM, HOST, View, dense_strides, is_host_memory, layout
+from cubelet._devices.view import (
+    DEFAULT_STREAM,
+    HOST,
+    View,
+    dense_strides,
+    is_host_memory,
+    is_webgpu,
+    layout,
+)
 from cubelet._errors import LaunchError
 from cubelet._ir import types
 
-_CPU, _CUDA, _CUDA_PINNED, _CUDA_MANAGED = 1, 2, 3, 13
+_CPU, _CUDA, _CUDA_PINNED, _CUDA_MANAGED, _WEBGPU = 1, 2, 3, 13, 15
 _READ_ONLY, _COPIED, _ONE_TO_A_BYTE = 1, 2, 4
 _PLAIN, _VERSIONED = b"dltensor", b"dltensor_versioned"
 
@@ -73,11 +81,9 @@ def _open(capsule: object) -> tuple[_Tensor, _Versioned | None]:
 
 
 def device_of(view: View) -> tuple[int, int]:
-    return (
-        (_CPU, 0)
-        if is_host_memory(view.device)
-        else (_CUDA, int(view.device.partition(":")[2] or 0))
-    )
+    if is_host_memory(view.device):
+        return _CPU, 0
+    return _WEBGPU if is_webgpu(view.device) else _CUDA, int(view.device.partition(":")[2] or 0)
 
 
 def consume(producer: Any, name: str) -> View:

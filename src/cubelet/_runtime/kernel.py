@@ -149,8 +149,8 @@ class Launch:
     ) -> CompiledKernel:
         """Compile for these arguments without running, by default for where they would run.
 
-        `target` is `"cpu"`, or `"sm_75"` and up, and needs no such device. The result has `.ir`
-        and `.code` as text, and `.stages`, the IR after each pass.
+        `target` is a device, or one that needs none: `"sm_75"` and up, or `"wgsl"` for browsers.
+        The result has `.ir` and `.code` as text, and `.stages`, the IR after each pass.
         """
         kernel = self._kernel
         try:

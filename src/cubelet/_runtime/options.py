@@ -10,7 +10,7 @@ from typing import Any, Literal, TypedDict
 from cubelet._devices import backend
 from cubelet._devices.protocol import Device
 from cubelet._errors import CompileError, LaunchError
-from cubelet._target import CPU, OLDEST_CUDA, Options, Target, cuda_target
+from cubelet._target import CPU, OLDEST_CUDA, WGSL, Options, Target, cuda_target
 
 
 class OptionKeywords(TypedDict, total=False):
@@ -46,11 +46,13 @@ def target_named(name: str | Device) -> Target:
     text = str(name)
     if text == CPU.name:
         return CPU
+    if text == WGSL.name:
+        return WGSL
     if (match := re.fullmatch(r"sm_([0-9]{2,3})", text)) and int(match[1]) >= OLDEST_CUDA:
         return cuda_target(int(match[1]))
-    if text.partition(":")[0] in ("cuda", "check"):
+    if text.partition(":")[0] in ("cuda", "webgpu", "check"):
         return backend(text).target
     raise LaunchError(
         f"This version of Cubelet has no target {text!r}. "
-        f"Use 'cpu', or a GPU architecture from 'sm_{OLDEST_CUDA}' up."
+        f"Use 'cpu', 'wgsl', a device's name, or a GPU architecture from 'sm_{OLDEST_CUDA}' up."
     )

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from cubelet._devices.view import View
+from cubelet._devices.view import View, is_webgpu
+from cubelet._devices.webgpu.addresses import buffer_number
 
 
 def meet(first: View, second: View) -> bool:
@@ -31,3 +32,26 @@ def groups(views: Sequence[View], written: Iterable[int]) -> tuple[int, ...] | N
                 kept, merged = sorted((numbers[position], numbers[other_position]))
                 numbers = tuple(kept if number == merged else number for number in numbers)
     return numbers
+
+
+def buffer_groups(views: Sequence[View], written: Iterable[int]) -> tuple[int, ...] | None:
+    """Like `groups`, but for all the arrays in one WebGPU buffer, even if their bytes are apart.
+
+    A buffer that is written can be bound only once. Arrays from elsewhere count as being in the
+    buffers that `transfer.stage` would copy them to.
+    """
+    buffers: Sequence[int]
+    if views and is_webgpu(views[0].device):
+        buffers = [
+            buffer_number(view.address) if view.layout.size else -position
+            for position, view in enumerate(views)
+        ]
+    else:
+        buffers = groups(views, range(len(views))) or range(len(views))
+    shared = {buffers[each] for each in written if buffers.count(buffers[each]) > 1}
+    if not shared:
+        return None
+    return tuple(
+        buffers.index(buffer) if buffer in shared else position
+        for position, buffer in enumerate(buffers)
+    )

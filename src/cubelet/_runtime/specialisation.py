@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cubelet._devices.cache import cached, compiling
 from cubelet._devices.protocol import Backend, Executable
-from cubelet._devices.view import is_host_memory
+from cubelet._devices.view import View, is_host_memory
 from cubelet._errors import LaunchError
 from cubelet._frontend import Definition, translate
 from cubelet._ir import nodes, ops, types
@@ -121,6 +121,10 @@ class Specialisation:
         written = {op.detail for op in writes if op.code is not ops.atomic_load}
         atomic = {op.detail for op in writes if op.code in ops.ATOMICS}
         self.written = [index for index, buffer in enumerate(buffers) if buffer in written]
+        self._bound_for_writing = [
+            index for index, buffer in enumerate(buffers) if buffer in written or buffer in atomic
+        ]
+        """WGSL allows even an atomic load only in a buffer that may be written."""
         self._unaligned_atomics = [
             index
             for index, (array, buffer) in enumerate(zip(arrays, buffers, strict=True))
@@ -144,8 +148,8 @@ class Specialisation:
                 f"{call.names[index]} is used by an atomic, so its address and strides must be "
                 f"multiples of {views[index].layout.element.size} bytes. Pass an aligned copy."
             )
-        groups = overlap.groups(views, self.written)
-        executable = self._executables.get(groups) or self._load(groups, device)
+        groups = self._groups(views)
+        executable = self._executables.get(groups) or self._load(groups, device, call)
         if device.device.name == home or (
             is_host_memory(home) and is_host_memory(device.device.name)
         ):
@@ -165,14 +169,19 @@ class Specialisation:
     def inspect(self, call: Call) -> CompiledKernel:
         from cubelet import _compiler
 
-        kernel = self._translation(overlap.groups(call.views, self.written))
+        kernel = self._translation(self._groups(call.views))
         return _compiler.inspect(kernel, self._target)
 
-    def _load(self, groups: Groups, device: Backend) -> Executable:
+    def _groups(self, views: Sequence[View]) -> Groups:
+        if self._target.kind == "webgpu":
+            return overlap.buffer_groups(views, self._bound_for_writing)
+        return overlap.groups(views, self.written)
+
+    def _load(self, groups: Groups, device: Backend, call: Call) -> Executable:
         with compiling:
             if groups not in self._executables:
                 program = _program(self._translation(groups), self._target)
-                self._executables[groups] = device.load(program)
+                self._executables[groups] = device.load(program, call.address_slots)
             return self._executables[groups]
 
     def _translation(self, groups: Groups) -> nodes.Kernel:

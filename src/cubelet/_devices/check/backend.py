@@ -41,7 +41,7 @@ class CheckBackend(HostBackend):
             plane_dim=plane_dim,
         )
 
-    def load(self, program: Kernel) -> Executable:
+    def load(self, program: Kernel, address_slots: Sequence[int]) -> Executable:
         return _Checked(program, self.target.plane_dim)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import platform
+from collections.abc import Sequence
 
 from cubelet._codegen.program import Program
 from cubelet._devices.host import HostBackend
@@ -42,7 +43,7 @@ class CpuBackend(HostBackend):
             plane_dim=CPU.plane_dim,
         )
 
-    def load(self, program: Program) -> Executable:
+    def load(self, program: Program, address_slots: Sequence[int]) -> Executable:
         from cubelet._devices.cpu.executable import CpuExecutable
 
         return CpuExecutable(program)

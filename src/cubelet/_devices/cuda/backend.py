@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Sequence
 
 from cuda.bindings import driver as cu
 
@@ -66,7 +67,7 @@ class CudaBackend:
                 self._started = Gpu(self.device, self._ordinal, self._handle)
             return self._started
 
-    def load(self, program: Program) -> CudaExecutable:
+    def load(self, program: Program, address_slots: Sequence[int]) -> CudaExecutable:
         return CudaExecutable(self._gpu, program)
 
     def allocate(self, size: int, *, zeroed: bool = False) -> memory.GpuMemory:

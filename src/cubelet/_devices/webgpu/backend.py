@@ -1,0 +1,131 @@
+"""The `webgpu` device."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import wgpu
+
+from cubelet._codegen.wgsl.shader import Shader
+from cubelet._devices.protocol import Device
+from cubelet._devices.view import View
+from cubelet._devices.webgpu import adapters, probes
+from cubelet._devices.webgpu.executable import WebGpuExecutable
+from cubelet._devices.webgpu.gpu import Gpu
+from cubelet._devices.webgpu.memory import BufferMemory
+from cubelet._devices.webgpu.pipeline import CUBE_LIMITS
+from cubelet._devices.webgpu.queue import host_bytes
+from cubelet._errors import LaunchError
+from cubelet._target import MAX_CUBE_DIM, VOTE_BYTES, Target
+
+_SHADER_FEATURES = (
+    "shader-f16",
+    "shader-f64",
+    "shader-float32-atomic",
+    "shader-int64",
+    "shader-int64-atomic-all-ops",
+)
+_FEATURES = (*_SHADER_FEATURES, "subgroup", "subgroup-barrier", "timestamp-query")
+"""Asked for by name, since wgpu refuses a request for all that it lists."""
+
+
+class WebGpuBackend:
+    def __init__(self, name: str, ordinal: int) -> None:
+        adapter = _adapter(name, ordinal)
+        info, is_software = adapter.info, adapters.is_software(adapter)
+        model = f"{info['device']} through {info['backend_type']}"
+        features = tuple(feature for feature in _FEATURES if feature in adapter.features)
+        try:
+            device = adapter.request_device_sync(
+                required_features=features, required_limits=adapter.limits
+            )
+            adapters.keep(device)
+            if is_software and not probes.finishes_long_loops(device):
+                raise LaunchError(
+                    f"{name!r} ({model}, {info['description']}) silently ends loops after 65,535 "
+                    "iterations, so it would give wrong answers. Install a newer Mesa, such as "
+                    "conda-forge's mesa-lavapipe, and name its ICD file in VK_DRIVER_FILES."
+                )
+            plane_dim = probes.plane_dim(device)
+            self._gpu = Gpu(name, device)
+        except (wgpu.GPUError, RuntimeError) as error:
+            raise LaunchError(
+                f"{name!r} ({model}) could not be started. Update its driver.\n{error}"
+            ) from None
+        limits = self._gpu.limits
+        shared_bytes = limits["max-compute-workgroup-storage-size"] - VOTE_BYTES
+        self.target = Target(
+            "webgpu",
+            "webgpu",
+            max_shared_bytes=shared_bytes,
+            plane_dim=plane_dim,
+            features=tuple(feature for feature in features if feature in _SHADER_FEATURES),
+        )
+        self.device = Device(
+            name=name,
+            kind="webgpu",
+            description=f"{model}, in software" if is_software else model,
+            processors=(os.cpu_count() or 1) if is_software else 1,
+            max_shared_bytes=shared_bytes,
+            max_cube_count=(2**31 - 1,) * 3,
+            plane_dim=plane_dim,
+            max_cube_dim=min(MAX_CUBE_DIM, *(limits[limit] for limit in CUBE_LIMITS)),
+            is_software=is_software,
+            features=features,
+        )
+
+    def load(self, program: Shader, address_slots: Sequence[int]) -> WebGpuExecutable:
+        with self._gpu.guard:
+            return WebGpuExecutable(self._gpu, program, address_slots)
+
+    def allocate(self, size: int, *, zeroed: bool = False) -> BufferMemory:
+        with self._gpu.guard:
+            return self._gpu.pool.allocate(size, zeroed)
+
+    def upload(self, address: int, host_address: int, size: int) -> None:
+        with self._gpu.guard:
+            self._gpu.queue.write(*self._gpu.pool.locate(address), host_bytes(host_address, size))
+
+    def download(self, host_address: int, address: int, size: int) -> None:
+        with self._gpu.guard:
+            self._gpu.queue.read(*self._gpu.pool.locate(address), host_bytes(host_address, size))
+
+    def share(self, view: View, stream: int | None) -> None:
+        raise BufferError(
+            f"No other library can use the memory of an array on {view.device!r}. "
+            "Copy it to the host with .numpy()."
+        )
+
+    def synchronize(self) -> None:
+        self._gpu.synchronize()
+
+    def time(self, work: Callable[[], object]) -> float:
+        """The GPU's seconds from the start of `work`'s first launch to the end of its last.
+
+        Other threads wait meanwhile, and faults are left for the next `synchronize`.
+        """
+        if "timestamp-query" not in self.device.features:
+            raise LaunchError(
+                f"{self.device.name!r} lacks the timestamp-query feature. Time it on the host, "
+                "between two calls of cb.synchronize()."
+            )
+        with self._gpu.guard:
+            return self._gpu.queue.time(work)
+
+
+def _adapter(name: str, ordinal: int) -> Any:
+    found = adapters.adapters()
+    if not found:
+        raise LaunchError(
+            f"There is no device {name!r}: no Vulkan, Metal or Direct3D 12 driver was found. "
+            "Install the GPU's driver, on Linux with the Vulkan loader (libvulkan1), or "
+            "conda-forge's mesa-lavapipe to run in software."
+        )
+    if ordinal >= len(found):
+        raise LaunchError(
+            f"There is no device {name!r}: this process sees {len(found)} WebGPU adapter(s), "
+            "numbered from 0."
+        )
+    return found[ordinal]

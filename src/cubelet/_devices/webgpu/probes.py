@@ -1,0 +1,87 @@
+"""Small shaders that find out what an adapter really does."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import wgpu
+from numpy.typing import NDArray
+
+from cubelet._devices.webgpu import native
+from cubelet._devices.webgpu.adapters import is_software
+
+_UNITS = 128
+_ITERATIONS = 70_000
+
+_PLANES = f"""
+@group(0) @binding(0) var<storage, read_write> words: array<u32>;
+
+@compute @workgroup_size({_UNITS})
+fn main(
+    @builtin(local_invocation_index) unit: u32,
+    @builtin(subgroup_invocation_id) position: u32,
+    @builtin(subgroup_size) size: u32,
+) {{
+    words[unit] = size;
+    words[{_UNITS} + unit] = position;
+    words[{2 * _UNITS} + unit] = subgroupAdd(unit);
+}}
+"""
+
+# The loop ends on a value that no optimiser can foresee.
+_LOOP = """
+@group(0) @binding(0) var<storage, read_write> words: array<u32>;
+
+@compute @workgroup_size(1)
+fn main() {
+    var count = 0u;
+    for (var state = words[0]; state != words[1]; state = state * 5u + 1u) {
+        count += 1u;
+    }
+    words[0] = count;
+}
+"""
+
+
+def plane_dim(device: Any) -> int:
+    """The size of the subgroups if they can serve as planes, and otherwise 1."""
+    if not {"subgroup", "subgroup-barrier"} <= device.features:
+        return 1
+    least, greatest = native.subgroup_sizes(device.adapter)
+    if least != greatest and not is_software(device.adapter):
+        return 1  # the driver picks a size for each shader
+    sizes, positions, sums = _run(device, _PLANES, [0] * 3 * _UNITS).reshape(3, _UNITS)
+    size, units = int(sizes[0]), np.arange(_UNITS)
+    widest = 64 if "shader-int64" in device.features else 32  # for a ballot to hold
+    is_regular = (
+        size in (2, 4, 8, 16, 32, widest)
+        and (sizes == size).all()
+        and (positions == units % size).all()
+        and (sums == units.reshape(-1, size).sum(axis=1).repeat(size)).all()
+    )
+    return size if is_regular else 1
+
+
+def finishes_long_loops(device: Any) -> bool:
+    """Older versions of lavapipe leave any loop after 65,535 iterations, and say nothing."""
+    last_state = (pow(5, _ITERATIONS, 1 << 34) - 1) // 4
+    return int(_run(device, _LOOP, [0, last_state])[0]) == _ITERATIONS
+
+
+def _run(device: Any, code: str, words: list[int]) -> NDArray[np.uint32]:
+    usage = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC
+    buffer = device.create_buffer_with_data(data=np.array(words, np.uint32), usage=usage)
+    stage = {"module": device.create_shader_module(code=code), "entry_point": "main"}
+    pipeline = device.create_compute_pipeline(layout="auto", compute=stage)
+    group = device.create_bind_group(
+        layout=pipeline.get_bind_group_layout(0), entries=[{"binding": 0, "resource": buffer}]
+    )
+    encoder = device.create_command_encoder()
+    compute = encoder.begin_compute_pass()
+    compute.set_pipeline(pipeline)
+    compute.set_bind_group(0, group)
+    compute.dispatch_workgroups(1)
+    compute.end()
+    device.queue.submit([encoder.finish()])
+    return np.frombuffer(device.queue.read_buffer(buffer), np.uint32)
