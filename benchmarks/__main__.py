@@ -34,7 +34,7 @@ def run(benchmarks, seconds, rounds):
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", help="the benchmarks to run (default: all)")
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--device", choices=["cpu", "cuda", "webgpu"], default="cpu")
     parser.add_argument("--rounds", type=int, default=5, help="turns for each contender")
     parser.add_argument("--json", type=Path, metavar="PATH", help="also write the results here")
     options = parser.parse_args()

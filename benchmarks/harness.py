@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 OURS, UNCHECKED = "Cubelet", "Cubelet, unchecked"
+TIMESTAMPS = "Cubelet, by timestamps"
 
 # Idle worker threads spin for a while, and would take cores from the next contender.
 SETTLE_SECONDS = 0.1

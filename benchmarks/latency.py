@@ -42,7 +42,11 @@ assert (out == 2 * a).all()
 """
 
 
-def warm_launch(statement, kernel, arange, wait=lambda: None, view=lambda array: array):
+def unchanged(array):
+    return array
+
+
+def warm_launch(statement, kernel, arange, wait=lambda: None, view=unchanged, read=unchanged):
     """The seconds for `statement`, which has `k` add the arrays `a` and `b` of `n` into `c`."""
     a, b, c = arange(SMALL), arange(SMALL), arange(SMALL)
     names = {"k": kernel, "n": SMALL, "a": view(a), "b": view(b), "c": view(c)}
@@ -53,7 +57,7 @@ def warm_launch(statement, kernel, arange, wait=lambda: None, view=lambda array:
     timer.timeit(LAUNCHES)
     wait()
     elapsed = time.perf_counter() - start
-    require_close(statement, c, a + b)
+    require_close(statement, read(c), read(a) + read(b))
     return elapsed / LAUNCHES
 
 

@@ -108,7 +108,9 @@ VIEWS = {
 
 
 @pytest.mark.parametrize("library", ["numpy", "cubelet", "torch", "cupy"])
-@pytest.mark.parametrize("place", [str(each) for each in cb.devices() if each.kind != "check"])
+@pytest.mark.parametrize(
+    "place", [str(each) for each in cb.devices() if each.kind in ("cpu", "cuda")]
+)
 def test_arrays_of_each_library(compare, library, place):
     if library == ("cupy" if place == "cpu" else "numpy"):
         pytest.skip(f"{library} has no arrays on {place}")

@@ -54,7 +54,7 @@ class WebGpuBackend:
             raise LaunchError(
                 f"{name!r} ({model}) could not be started. Update its driver.\n{error}"
             ) from None
-        limits = self._gpu.limits
+        limits = self.limits = self._gpu.limits
         shared_bytes = limits["max-compute-workgroup-storage-size"] - VOTE_BYTES
         self.target = Target(
             "webgpu",

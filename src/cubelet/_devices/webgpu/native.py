@@ -8,7 +8,7 @@ from wgpu.backends.wgpu_native._ffi import ffi, lib
 
 
 def subgroup_sizes(adapter: Any) -> tuple[int, int]:
-    """The least and the greatest. `adapter.info` gives 4 and 128 for every adapter."""
+    """The least and the greatest, or zeros if untold. `adapter.info` always gives 4 and 128."""
     info = ffi.new("WGPUAdapterInfo *")
     lib.wgpuAdapterGetInfo(adapter._internal, info)
     sizes = info.subgroupMinSize, info.subgroupMaxSize

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from cubelet._devices.webgpu import native
 from cubelet._devices.webgpu.adapters import is_software
 
+_NVIDIA = 0x10DE
 _UNITS = 128
 _ITERATIONS = 70_000
 
@@ -46,11 +47,8 @@ fn main() {
 
 def plane_dim(device: Any) -> int:
     """The size of the subgroups if they can serve as planes, and otherwise 1."""
-    if not {"subgroup", "subgroup-barrier"} <= device.features:
+    if not {"subgroup", "subgroup-barrier"} <= device.features or not has_one_size(device.adapter):
         return 1
-    least, greatest = native.subgroup_sizes(device.adapter)
-    if least != greatest and not is_software(device.adapter):
-        return 1  # the driver picks a size for each shader
     sizes, positions, sums = _run(device, _PLANES, [0] * 3 * _UNITS).reshape(3, _UNITS)
     size, units = int(sizes[0]), np.arange(_UNITS)
     widest = 64 if "shader-int64" in device.features else 32  # for a ballot to hold
@@ -61,6 +59,12 @@ def plane_dim(device: Any) -> int:
         and (sums == units.reshape(-1, size).sum(axis=1).repeat(size)).all()
     )
     return size if is_regular else 1
+
+
+def has_one_size(adapter: Any) -> bool:
+    """Whether all shaders get the probe's subgroups. Intel's and AMD's drivers choose for each."""
+    least, greatest = native.subgroup_sizes(adapter)
+    return 0 < least == greatest or adapter.info["vendor_id"] == _NVIDIA or is_software(adapter)
 
 
 def finishes_long_loops(device: Any) -> bool:
