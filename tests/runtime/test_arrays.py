@@ -39,6 +39,11 @@ class OldProducer(Producer):
         return self.array.__dlpack__(stream=stream)
 
 
+def through_dlpack(array):
+    """WebGPU's memory cannot be exported, so an array there stays as it is."""
+    return array if array.device.kind == "webgpu" else cb.asarray(Producer(array))
+
+
 @places
 def test_an_array_describes_itself(place):
     array = cb.zeros((2, 3), np.int16, device=place)
@@ -55,7 +60,7 @@ def test_an_array_describes_itself(place):
 def test_every_dtype_keeps_its_bits(place, element):
     host = np.arange(12).astype(element.dtype).reshape(3, 4).T
     array = cb.asarray(host, device=place)
-    for result in (array, cb.asarray(Producer(array)), pickle.loads(pickle.dumps(array))):
+    for result in (array, through_dlpack(array), pickle.loads(pickle.dumps(array))):
         # DLPack has no name for `check`, whose memory is the host's.
         assert result.device == place or (place, result.device) == ("check", "cpu")
         assert result.dtype == element.dtype
@@ -80,7 +85,7 @@ def test_slices_are_views_as_in_numpy(place):
 @places
 @pytest.mark.parametrize("shape", [(), 0, (3, 0)])
 def test_arrays_with_one_element_or_none(place, shape):
-    array = cb.asarray(Producer(cb.zeros(shape, cb.f64, place)))
+    array = through_dlpack(cb.zeros(shape, cb.f64, place))
     np.testing.assert_array_equal(array.numpy(), np.zeros(shape), strict=True)
 
 

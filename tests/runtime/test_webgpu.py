@@ -232,17 +232,16 @@ def test_running_out_of_memory_is_an_error(gpu, monkeypatch):
         np.s_[0:8, 8:16, 300:308],
         np.s_[7::-1, 399:391:-1, 101:117:2],
         np.s_[3:11, 20:28, 3:11],
-        np.s_[0:200:25, 175:183, 182:190],
+        np.s_[0:200:25, 168:176, 176:184],
     ],
 )
 def test_slices_of_one_array_are_separate_arguments(place, slices):
     expected = np.arange(400, dtype=np.int32)
     array = cb.asarray(expected.copy(), place)
-    count = 7 if slices[1].stop == 183 else 8  # the last input is also the first output
-    a, b, out = (expected[each][:count] for each in slices)
+    a, b, out = (expected[each] for each in slices)
     out[:] = a + b
     with cb.use("webgpu"):
-        add.over(count)(*(array[each] for each in slices))
+        add.over(8)(*(array[each] for each in slices))
     assert_array_equal(array.numpy(), expected)
 
 
