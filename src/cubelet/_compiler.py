@@ -5,16 +5,20 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from cubelet._codegen.llvm import toolchain
 from cubelet._codegen.llvm.generate import generate_for_cpu, generate_for_cuda
 from cubelet._codegen.program import Program
+from cubelet._codegen.wgsl.description import describe
+from cubelet._codegen.wgsl.generate import generate_for_webgpu
+from cubelet._codegen.wgsl.shader import Shader
 from cubelet._ir import types
 from cubelet._ir.machine import Quorum
 from cubelet._ir.nodes import Kernel
 from cubelet._ir.printer import format_kernel
 from cubelet._ir.verifier import verify
-from cubelet._library import library
+from cubelet._library import library, library_for_webgpu
 from cubelet._passes.addresses import gather_offsets
 from cubelet._passes.analysis.cost import straight_cost
 from cubelet._passes.analysis.remarks import Remark, remarks
@@ -34,11 +38,12 @@ from cubelet._passes.gang.width import (
 )
 from cubelet._passes.hoist import hoist
 from cubelet._passes.inline_math import inline_math
-from cubelet._passes.layout import lay_out_for_cpu, lay_out_for_cuda
+from cubelet._passes.layout import lay_out_for_cpu, lay_out_for_gpu
 from cubelet._passes.long_loops import unroll_long_loops
 from cubelet._passes.narrow_division import multiply_narrow_dividends
 from cubelet._passes.narrow_floats import Hardware, lower_narrow_floats
 from cubelet._passes.overflow import require_no_overflow
+from cubelet._passes.pins import pin_halves
 from cubelet._passes.precision import place_roundings
 from cubelet._passes.predicates import lower_predicates
 from cubelet._passes.prefetch import prefetch
@@ -50,12 +55,22 @@ from cubelet._passes.simplify import simplify
 from cubelet._passes.single_exit import make_single_exit
 from cubelet._passes.unroll import unroll_vectors
 from cubelet._passes.warps import lower_to_warps
+from cubelet._passes.webgpu import features
+from cubelet._passes.webgpu.barriers import make_barriers_uniform
+from cubelet._passes.webgpu.batches import batch_size, batch_units
+from cubelet._passes.webgpu.host_values import pass_words
+from cubelet._passes.webgpu.lanes import spell_out_lanes
+from cubelet._passes.webgpu.small_values import widen_small_values
+from cubelet._passes.webgpu.storage import native_types
+from cubelet._passes.webgpu.wide_integers import split_wide_integers
+from cubelet._passes.webgpu.words import pack_words
 from cubelet._target import Target
 
 # The block size under `.over`.
-_CUDA_THREADS = 128
+_GPU_THREADS = 128
 # One 16-byte access of the smallest elements.
 _CUDA_LANES = 16
+_WGSL_LANES = 4
 
 
 @dataclass(frozen=True)
@@ -63,16 +78,20 @@ class CompiledKernel:
     """A kernel compiled for one target, as text to read."""
 
     code: str = field(repr=False)
-    """Assembly or PTX."""
+    """Assembly, PTX or WGSL."""
     stages: dict[str, str] = field(repr=False)
     """The IR from the front end, then after each pass, by name."""
     ir: str = field(repr=False)
     """The optimised IR of one unit."""
     remarks: tuple[Remark, ...] = ()
     """The lines that forced a gather, a spill or a kept check."""
+    bindings: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    """For WGSL, what the host must bind, as data that is ready for JSON."""
+    workgroup_size: int = 0
+    """For WGSL, the invocations in a workgroup."""
 
 
-def build(kernel: Kernel, target: Target) -> Program | Kernel:
+def build(kernel: Kernel, target: Target) -> Program | Shader | Kernel:
     """Compile the front end's IR, which is used up, for a launch. `check` takes IR."""
     return _Pipeline(kernel, target, None).compile()
 
@@ -84,13 +103,19 @@ def inspect(kernel: Kernel, target: Target) -> CompiledKernel:
     built = pipeline.compile()
     if isinstance(built, Kernel):
         return CompiledKernel(stages["math"], stages, stages["math"])
-    return CompiledKernel(
-        built.code.decode(), stages, stages["hoist"], tuple(sorted(pipeline.remarks))
-    )
+    ir, found = stages["hoist"], tuple(sorted(pipeline.remarks))
+    if isinstance(built, Shader):
+        program = built.program
+        return CompiledKernel(
+            program.code.decode(), stages, ir, found, describe(built), program.threads
+        )
+    return CompiledKernel(built.code.decode(), stages, ir, found)
 
 
 def widest_vector(kernel: Kernel, target: Target) -> int:
-    return _CUDA_LANES if target.kind == "cuda" else widest_for_cpu(kernel)
+    if target.kind == "cpu":
+        return widest_for_cpu(kernel)
+    return _CUDA_LANES if target.kind == "cuda" else _WGSL_LANES
 
 
 def _hardware(target: Target) -> Hardware:
@@ -98,6 +123,8 @@ def _hardware(target: Target) -> Hardware:
     if target.kind == "cpu":
         host = toolchain.host()
         return Hardware(half, half) if host.has("f16c") or host.is_arm else Hardware()
+    if target.kind == "webgpu":
+        return Hardware(half, half, half) if features.HALVES in target.features else Hardware()
     capability = target.compute_capability
     eight_bit = {types.f8e4m3fn, types.f8e5m2} if capability >= 89 else set()
     halves = both if capability >= 80 else half
@@ -122,32 +149,38 @@ class _Pipeline:
             if name in ("early_checks", "cleanup"):
                 self.remarks |= remarks(self.kernel, is_ganged=name == "cleanup")
 
-    def compile(self) -> Program | Kernel:
-        is_cuda = self.target.kind == "cuda"
+    def compile(self) -> Program | Shader | Kernel:
+        target, kind = self.target, self.target.kind
+        is_webgpu = kind == "webgpu"
+        functions = library_for_webgpu if is_webgpu else library
         self.stage("frontend")
         self.stage("precision", place_roundings)
         self.stage("constants", type_constants)
         self.stage("fma", contract)
-        if self.target.kind == "check":
+        if kind == "check":
             self.stage("overflow", require_no_overflow)
         else:
-            self.stage("approximate", lambda k: approximate(k, has_special_functions=is_cuda))
-        self.stage("math", lambda k: inline_math(k, library))
-        if self.target.kind == "check":
+            self.stage("approximate", lambda k: approximate(k, has_special_functions=kind != "cpu"))
+        self.stage("math", lambda k: inline_math(k, functions))
+        if kind == "check":
             return self.kernel
-        self.stage("predicates", lambda k: lower_predicates(k, trusts_native=True))
-        self.stage("unroll", lambda k: unroll_vectors(k, widest_vector(k, self.target)))
-        self.stage("single_exit", lambda k: drop_retirement(k, is_cuda), make_single_exit)
-        self.stage("scans", lambda k: expand_scans(k, self.target.plane_dim))
+        only_words = is_webgpu and features.WIDE_INTEGERS not in target.features
+        self.stage("predicates", lambda k: lower_predicates(k, not is_webgpu, only_words))
+        self.stage("unroll", lambda k: unroll_vectors(k, widest_vector(k, target)))
+        self.stage("single_exit", lambda k: drop_retirement(k, kind == "cuda"), make_single_exit)
+        self.stage("scans", lambda k: expand_scans(k, target.plane_dim))
         self.stage("simplify", simplify, remove_dead_code)
-        self.stage("narrow_division", multiply_narrow_dividends)
-        self.stage(
-            "narrow_floats", lambda k: lower_narrow_floats(k, _hardware(self.target), library)
-        )
+        if is_webgpu:
+            features.require_features(self.kernel, target)
+        else:
+            self.stage("narrow_division", multiply_narrow_dividends)
+        self.stage("narrow_floats", lambda k: lower_narrow_floats(k, _hardware(target), functions))
         self.stage("short_loops", expand_short_loops, simplify)
         self.stage("ranges", prove, promote_locals, simplify, remove_dead_code)
         self.stage("hoist", hoist, choose_axis)
-        return self.for_cuda() if is_cuda else self.for_cpu()
+        if is_webgpu:
+            return self.for_webgpu()
+        return self.for_cuda() if kind == "cuda" else self.for_cpu()
 
     def for_cpu(self) -> Program:
         kernel = self.kernel
@@ -166,15 +199,43 @@ class _Pipeline:
 
     def for_cuda(self) -> Program:
         kernel, capability = self.kernel, self.target.compute_capability
-        threads = math.prod(kernel.cube_dim or (_CUDA_THREADS,))
-        self.stage("warps", lambda k: lower_to_warps(k, has_integer_reduce=capability >= 80))
+        threads = math.prod(kernel.cube_dim or (_GPU_THREADS,))
+        self.stage(
+            "warps",
+            lambda k: lower_to_warps(k, self.target.plane_dim, has_integer_reduce=capability >= 80),
+        )
         width = width_for_cuda(kernel)
         quorum = Quorum.WHOLE if width > 1 else Quorum.ACTIVE
         self.stage("early_checks", lambda k: check_early(k, quorum))
         self.stage("long_loops", unroll_long_loops, drop_counter_bounds)
         self.stage(
-            "layout", lambda k: lay_out_for_cuda(k, width, threads), simplify, remove_dead_code
+            "layout", lambda k: lay_out_for_gpu(k, width, threads), simplify, remove_dead_code
         )
         self.stage("gang", form_gangs)
         self.stage("cleanup", gather_offsets, simplify, gather_offsets, remove_dead_code)
         return generate_for_cuda(kernel, capability, threads)
+
+    def for_webgpu(self) -> Shader:
+        kernel, target, native = self.kernel, self.target, native_types(self.target)
+        threads = math.prod(kernel.cube_dim or (_GPU_THREADS,))
+        self.stage("warps", lambda k: lower_to_warps(k, target.plane_dim, has_integer_reduce=True))
+        # What is exported is to be read, so it is written once, for one unit.
+        is_exported = target.name == "wgsl"
+        batch = 1 if is_exported else batch_size(kernel)
+        quorum = Quorum.WHOLE if batch > 1 else Quorum.ACTIVE
+        self.stage("early_checks", *[lambda k: check_early(k, quorum)] * (not is_exported))
+        self.stage(
+            "layout",
+            drop_counter_bounds,
+            lambda k: lay_out_for_gpu(k, 1, threads * batch),
+            form_gangs,
+        )
+        if batch > 1:
+            self.stage("batches", lambda k: batch_units(k, batch, threads))
+        self.stage("lanes", spell_out_lanes, simplify, remove_dead_code)
+        self.stage("words", lambda k: pack_words(k, target), lambda k: pass_words(k, target))
+        self.stage("small_values", simplify, pin_halves, lambda k: widen_small_values(k, native))
+        self.stage("wide_integers", lambda k: split_wide_integers(k, native, library_for_webgpu))
+        self.stage("cleanup", simplify, remove_dead_code)
+        self.stage("barriers", make_barriers_uniform, simplify, remove_dead_code)
+        return generate_for_webgpu(kernel, target, threads, batch)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from enum import Enum
 
+from cubelet._ir.nodes import Buffer
 from cubelet._ir.opcode import Effect, Opcode
 from cubelet._ir.ops import BOOL, ELEMENT, INDEX, OWN, SAME
 
@@ -18,6 +20,17 @@ class Quorum(Enum):
 
     def __repr__(self) -> str:
         return self.value
+
+
+@dataclass(eq=False, slots=True)
+class Storage(Buffer):
+    """A variable of WGSL's that holds one or more buffers. Its offsets count its own items."""
+
+    members: tuple[Buffer, ...] = ()
+    lanes: int = 1
+    """Of each item."""
+    is_atomic: bool = False
+    is_written: bool = False
 
 
 task_bound = Opcode("task_bound", (), OWN)
@@ -49,8 +62,16 @@ prefetch = Opcode("prefetch", (INDEX,), None, Effect.REPORT)
 """A hint that the buffer will be read here. Any offset is safe."""
 approximate = Opcode("approximate", (SAME,), SAME, per_lane=True)
 """The processor's own approximation of the f32 function named `detail`."""
+pin = Opcode("pin", (SAME,), SAME, per_lane=True)
+"""The same float, by a way that a driver cannot see through, so that it cannot regroup a sum."""
 
-# CUDA's warp instructions. The first operand is the u32 mask of the threads that take part.
+launch_value = Opcode("launch_value", (), OWN)
+"""A parameter as the host passes it, in words if need be. `detail` is the `Parameter`, or a
+`Buffer` for its u32 offset in bytes within its `Storage`."""
+record = Opcode("record", (), None, Effect.REPORT, rest=OWN)
+"""Sends u32 words to the host. `detail` is the `Fault` or `Message`, and its values' types."""
+
+# Warp or subgroup instructions. The first operand is the u32 mask of the threads that take part.
 warp_ballot = Opcode("warp_ballot", (OWN, BOOL), OWN, Effect.CONVERGENT)
 warp_shuffle = Opcode("warp_shuffle", (OWN, OWN, OWN), OWN, Effect.CONVERGENT)
 """`(mask, u32 value, i32 operand)`; `detail` is the mode, `"idx"` or `"bfly"`."""

@@ -6,6 +6,7 @@ from cubelet import _lang as cb
 from cubelet._mathlib.floats import (
     Flag,
     Float,
+    Integer,
     anywhere,
     exponent_field,
     format_of,
@@ -15,6 +16,37 @@ from cubelet._mathlib.floats import (
 
 
 def fmod(x: Float, y: Float) -> Float:
+    # WGSL promises neither an exact quotient nor a fused `fma`.
+    return _fmod_by_bits(x, y) if cb.target().kind == "webgpu" else _fmod_by_digits(x, y)
+
+
+def _significand_and_exponent(x: Float) -> tuple[Integer, Integer]:
+    digit = format_of(x).fraction_bits
+    magnitude = to_bits(x) & (1 << format_of(x).bits - 1) - 1
+    exponent = max(magnitude >> digit, 1)
+    return magnitude - (exponent - 1 << digit), exponent
+
+
+def _fmod_by_bits(x: Float, y: Float) -> Float:
+    """Long division in integers, by as many bits at a time as the exponent leaves room for."""
+    form = format_of(x)
+    room = form.bits - form.fraction_bits - 2
+    rest, exponent = _significand_and_exponent(x)
+    divisor, least = _significand_and_exponent(y)
+    is_smaller = exponent < least
+    rest = rest % max(divisor, 1)
+    while anywhere(exponent > least):
+        step = cb.clamp(exponent - least, 0, room)
+        rest, exponent = (rest << step) % max(divisor, 1), exponent - step
+    shift = min(cb.leading_zeros(rest) - room - 1, least - 1)
+    bits = cb.select(rest == 0, 0, (least - shift - 1 << form.fraction_bits) + (rest << shift))
+    result = cb.select(is_smaller | cb.isinf(y), x, cb.copysign(from_bits(bits), x))
+    return cb.select(
+        cb.isfinite(x) & (divisor != 0) & (cb.isinf(y) | cb.isfinite(y)), result, math.nan
+    )
+
+
+def _fmod_by_digits(x: Float, y: Float) -> Float:
     """Long division, where a digit is as many bits as one exact `fma` can take away."""
     digit, divisor = format_of(x).fraction_bits, abs(y)
     normal = cb.select(divisor < 1, divisor * 2.0**digit, divisor)

@@ -24,11 +24,18 @@ def inline_math(kernel: Kernel, library: Library) -> None:
 
 
 def call(builder: Builder, library: Library, name: str, arguments: Sequence[Value]) -> Value:
-    """Inline a library function. Its operations take the caller's line, but not its math flags."""
+    """Inline a library function that has one result."""
+    return call_for_all(builder, library, name, arguments)[0]
+
+
+def call_for_all(
+    builder: Builder, library: Library, name: str, arguments: Sequence[Value]
+) -> list[Value]:
+    """The function's operations take the caller's line, but not its math flags."""
     function = library(name, tuple(argument.type for argument in arguments))
     parameters = [each for each in function.parameters if isinstance(each, Value)]
     body = clone(function.body, dict(zip(parameters, arguments, strict=True)))
     for op in body.walk():
         op.location, op.flags = builder.location, op.flags & ~Flag.INT
     builder.region.ops += body.ops[:-1]
-    return body.terminator.operands[0]
+    return body.terminator.operands

@@ -30,7 +30,7 @@ def lay_out_for_cpu(kernel: Kernel, gang: int) -> None:
     builder.do(ops.yield_)
 
 
-def lay_out_for_cuda(kernel: Kernel, gang: int, threads: int) -> None:
+def lay_out_for_gpu(kernel: Kernel, gang: int, threads: int) -> None:
     """A thread is one unit of a cube, or one gang under `.over`, with `threads` to a block."""
     layout = _Layout(kernel, gang)
     builder, int_type = layout.builder, kernel.int_type
@@ -85,7 +85,9 @@ class _Layout(Rewriter):
         if op.code is ops.require:
             op.operands += self.unit
         elif op.code in (ops.index, ops.cube_position, ops.unit_position, machine.run_bound):
-            return self.positions[op.code, op.detail]
+            position = self.positions[op.code, op.detail]
+            position.name = position.name or op.result.name
+            return position
         return None
 
     def task_extents(self) -> list[Value]:

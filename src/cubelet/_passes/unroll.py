@@ -7,9 +7,9 @@ adds to the offset. A piece of one lane is a scalar.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
 
-from cubelet._ir import ops, types
+from cubelet._ir import ops
+from cubelet._ir.bits import recut
 from cubelet._ir.nodes import Constant, Kernel, Op, Region, Undefined, Value
 from cubelet._ir.rewriting import Replacement, Rewriter
 from cubelet._ir.types import Type
@@ -195,26 +195,8 @@ class _Unroller(Rewriter):
             p.lanes * type.size for p in parts
         ]:
             return [builder.reinterpret(*pair) for pair in zip(pieces, parts, strict=True)]
-        # The pieces do not line up, so go by way of the smaller of the two lane sizes.
-        word, small = (
-            type.scalar.unsigned,
-            types.integer(8 * min(source.size, type.size), signed=False),
-        )
-        units = [
-            builder.cast(builder.emit(ops.shift_right, bits, shift), small)
-            for lane in self.lanes(pieces)
-            for bits in [builder.reinterpret(self.scalar(lane), source.scalar.unsigned)]
-            for shift in range(0, 8 * source.size, small.bits)
-        ]
-        count, scalars = word.size // small.size, []
-        for first in range(0, len(units), count):
-            placed = (
-                builder.emit(ops.shift_left, builder.cast(unit, word), k * small.bits)
-                for k, unit in enumerate(units[first : first + count])
-            )
-            joined = reduce(lambda low, high: builder.emit(ops.or_, low, high), placed)
-            scalars.append(builder.reinterpret(joined, type.scalar))
-        return self.regroup(self.lanes(scalars), type)
+        scalars = [self.scalar(lane) for lane in self.lanes(pieces)]
+        return self.regroup(self.lanes(recut(builder, scalars, type.scalar)), type)
 
 
 def _of_lanes(type: Type, count: int) -> Type:

@@ -1,4 +1,4 @@
-"""Turns plane operations into CUDA's warp instructions, each told exactly who takes part.
+"""Turns plane operations into warp or subgroup instructions, each told exactly who takes part.
 
 The hardware's `activemask` is whoever happens to be there, not the units in the same branch and
 iteration. So a mask is carried instead, and narrowed by a ballot wherever units may part ways.
@@ -9,28 +9,35 @@ from __future__ import annotations
 import math
 
 from cubelet._ir import flow, machine, ops, types
-from cubelet._ir.builder import constant
+from cubelet._ir.builder import Builder, constant
 from cubelet._ir.nodes import Constant, Flag, Kernel, Op, Region, Value
 from cubelet._ir.opcode import Opcode
-from cubelet._ir.rewriting import Replacement, Rewriter
+from cubelet._ir.rewriting import Replacement, Rewriter, rewrite
 from cubelet._passes.analysis.effects import PLANE_CODES, effects
 from cubelet._passes.analysis.fixed_point import deciding_condition
 from cubelet._passes.analysis.uniformity import Uniformity
 from cubelet._passes.scans import position_in_plane
 
-_WARP = 32
-_EVERYONE = 0xFFFFFFFF
-_DISTANCES = (16, 8, 4, 2, 1)
+
+def lower_to_warps(kernel: Kernel, plane_dim: int, has_integer_reduce: bool) -> None:
+    """`plane_dim` is a power of two up to 32."""
+    if plane_dim == 1:
+        rewrite(kernel, _alone)
+    elif any(op.code in PLANE_CODES for op in kernel.walk()):
+        _Warps(kernel, plane_dim, has_integer_reduce).run()
 
 
-def lower_to_warps(kernel: Kernel, has_integer_reduce: bool) -> None:
-    if any(op.code in PLANE_CODES for op in kernel.walk()):
-        _Warps(kernel, has_integer_reduce).run()
+def _alone(builder: Builder, op: Op) -> Replacement:
+    if op.code is ops.plane_ballot:
+        return builder.cast(op.operands[0], types.u64)
+    return op.operands[: len(op.results)] if op.code in PLANE_CODES else None
 
 
 class _Warps(Rewriter):
-    def __init__(self, kernel: Kernel, has_integer_reduce: bool) -> None:
+    def __init__(self, kernel: Kernel, plane_dim: int, has_integer_reduce: bool) -> None:
         super().__init__(kernel)
+        self.plane_dim, self.everyone = plane_dim, (1 << plane_dim) - 1
+        self.distances = [1 << step for step in reversed(range(plane_dim.bit_length() - 1))]
         self.has_integer_reduce = has_integer_reduce
         inside, uniformity = effects(kernel), Uniformity(kernel)
         self.divergent = {
@@ -40,13 +47,13 @@ class _Warps(Rewriter):
             and inside[op].codes & PLANE_CODES
             and not uniformity.is_uniform(deciding_condition(op))
         }
-        self.mask: Value = constant(_EVERYONE, types.u32)
+        self.mask: Value = constant(self.everyone, types.u32)
 
     def run(self) -> None:
         assert self.kernel.cube_dim is not None
         builder, units = self.builder, math.prod(self.kernel.cube_dim)
         old, self.kernel.body.ops = self.kernel.body.ops, []
-        if ragged := units % _WARP:
+        if ragged := units % self.plane_dim:
             flat = builder.emit(ops.unit_position, type=builder.int_type)
             is_whole = builder.emit(ops.lt, flat, units - ragged)
             self.mask = builder.emit(ops.select, is_whole, self.mask, (1 << ragged) - 1)
@@ -66,7 +73,7 @@ class _Warps(Rewriter):
                 return builder.cast(self.ballot(self.mask, flag), types.u64)
             case Op(ops.plane_shuffle, [value, source]):
                 source = builder.cast(source, types.i32)
-                is_present = builder.emit(ops.in_bounds, source, _WARP)
+                is_present = builder.emit(ops.in_bounds, source, self.plane_dim)
                 if not isinstance(self.mask, Constant):
                     bit = builder.emit(
                         ops.and_, builder.emit(ops.shift_right, self.mask, source), 1
@@ -123,7 +130,7 @@ class _Warps(Rewriter):
         if self.has_integer_reduce and type.is_integer and type.bits == 32 and code is not ops.mul:
             return emit(machine.warp_reduce, self.mask, value, detail=code)
         (total,) = self.builder.branch(
-            emit(ops.eq, self.mask, _EVERYONE),
+            emit(ops.eq, self.mask, self.everyone),
             lambda: [self.reduce_all(code, value)],
             lambda: [self.reduce_some(code, value)],
             Flag.LIKELY,
@@ -131,7 +138,7 @@ class _Warps(Rewriter):
         return total
 
     def reduce_all(self, code: Opcode, value: Value) -> Value:
-        for distance in _DISTANCES:
+        for distance in self.distances:
             other = self.shuffle(value, constant(distance, types.i32), "bfly")
             value = self.builder.emit(code, value, other)
         return value
@@ -140,10 +147,10 @@ class _Warps(Rewriter):
         """Units that agree modulo twice the distance hold the same partial result, so any one
         that is present can stand in for an absent partner."""
         builder, emit = self.builder, self.builder.emit
-        position = position_in_plane(builder, _WARP)
-        for distance in _DISTANCES:
+        position = position_in_plane(builder, self.plane_dim)
+        for distance in self.distances:
             partner = emit(ops.and_, emit(ops.xor, position, distance), 2 * distance - 1)
-            alike = sum(1 << lane for lane in range(0, _WARP, 2 * distance))
+            alike = sum(1 << lane for lane in range(0, self.plane_dim, 2 * distance))
             holders = emit(
                 ops.and_, self.mask, emit(ops.shift_left, alike, partner, type=types.u32)
             )

@@ -2,8 +2,8 @@
 
 **Dispatch.** The entry point is `main`, with workgroups of `(Program.threads, 1, 1)`. With cubes,
 a workgroup is the cube at `first_cube + workgroup_id`, so a large grid is several dispatches.
-Under `.over`, run an invocation for each task: workgroups are numbered across x and then y, and
-those past the last task do nothing.
+Under `.over`, an invocation runs `Shader.batch` units. Workgroups are numbered across x and then
+y, and those past the last unit do nothing.
 
 **Bindings.** All are in group 0. The parameters are a uniform buffer of `Field`s. An array is at
 its `"offset"` field's bytes into its binding, which starts at a multiple of 16 bytes in the
@@ -22,6 +22,8 @@ from typing import Literal
 
 from cubelet._codegen.program import MAX_RECORD_WORDS, Program
 from cubelet._ir.types import Type
+
+FieldRole = Literal["slot", "offset", "first_cube", "tag", "zero"]
 
 
 class Report(IntEnum):
@@ -44,7 +46,7 @@ class Field:
     name: str
     type: Type
     offset: int
-    role: Literal["slot", "offset", "first_cube", "tag", "zero"]
+    role: FieldRole
     """`"slot"`: the low bytes of the launch's slot numbered `source`. `"offset"`: where the array
     whose address is in that slot lies in its binding. `"first_cube"`: along the axis `source`.
     `"zero"`: 0, which the driver's optimiser cannot know."""
@@ -73,3 +75,4 @@ class Shader:
     fields: tuple[Field, ...]
     parameter_bytes: int
     """A multiple of 16."""
+    batch: int = 1

@@ -1,0 +1,28 @@
+"""Spells out, lane by lane, the vector operations that WGSL lacks."""
+
+from __future__ import annotations
+
+from cubelet._ir import ops
+from cubelet._ir.bits import from_lanes, lanes_of, recut
+from cubelet._ir.builder import Builder
+from cubelet._ir.nodes import Kernel, Op
+from cubelet._ir.rewriting import Replacement, rewrite
+
+
+def spell_out_lanes(kernel: Kernel) -> None:
+    rewrite(kernel, _rule)
+
+
+def _rule(builder: Builder, op: Op) -> Replacement:
+    match op:
+        case Op(ops.reduce, [vector]):
+            lanes = lanes_of(builder, vector)
+            while len(lanes) > 1:
+                pairs, half = len(lanes) // 2, (len(lanes) + 1) // 2
+                combined = zip(lanes[:pairs], lanes[half:], strict=True)
+                lanes = [builder.emit(op.detail, *pair) for pair in combined] + lanes[pairs:half]
+            return lanes[0]
+        case Op(ops.reinterpret, [value]) if value.type.of(op.result.type) is not op.result.type:
+            type = op.result.type
+            return from_lanes(builder, recut(builder, lanes_of(builder, value), type.scalar), type)
+    return None
