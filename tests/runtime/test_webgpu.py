@@ -80,15 +80,19 @@ def test_the_best_adapter_comes_first():
 
 
 @pytest.mark.parametrize(
-    ("vendor", "sizes", "is_fixed"),
-    [(0x10DE, (0, 0), True), (0x8086, (0, 0), False), (0x1002, (32, 64), False), (1, (8, 8), True)],
+    ("vendor", "api", "model", "is_fixed"),
+    [
+        (0x10DE, "Vulkan", "NVIDIA H100", True),
+        (0, "Metal", "Apple M2", True),
+        (0, "Metal", "AMD Radeon Pro 5500M", False),
+        (0x8086, "Vulkan", "Intel Arc A770", False),
+    ],
 )
-def test_planes_need_subgroups_of_one_size(vendor, sizes, is_fixed, monkeypatch):
-    from cubelet._devices.webgpu import native, probes
+def test_planes_need_subgroups_of_one_size(vendor, api, model, is_fixed):
+    from cubelet._devices.webgpu import probes
 
-    monkeypatch.setattr(native, "subgroup_sizes", lambda adapter: sizes)
-    adapter = SimpleNamespace(info={"vendor_id": vendor, "adapter_type": "DiscreteGPU"})
-    assert probes.has_one_size(adapter) == is_fixed
+    info = {"vendor_id": vendor, "backend_type": api, "device": model, "adapter_type": "Unknown"}
+    assert probes.has_one_size(SimpleNamespace(info=info)) == is_fixed
 
 
 @pytest.mark.parametrize("bits", [128, 256])

@@ -121,10 +121,6 @@ class Specialisation:
         written = {op.detail for op in writes if op.code is not ops.atomic_load}
         atomic = {op.detail for op in writes if op.code in ops.ATOMICS}
         self.written = [index for index, buffer in enumerate(buffers) if buffer in written]
-        self._bound_for_writing = [
-            index for index, buffer in enumerate(buffers) if buffer in written or buffer in atomic
-        ]
-        """WGSL allows even an atomic load only in a buffer that may be written."""
         self._unaligned_atomics = [
             index
             for index, (array, buffer) in enumerate(zip(arrays, buffers, strict=True))
@@ -174,7 +170,7 @@ class Specialisation:
 
     def _groups(self, views: Sequence[View]) -> Groups:
         if self._target.kind == "webgpu":
-            return overlap.buffer_groups(views, self._bound_for_writing)
+            return overlap.buffer_groups(views, self.written)
         return overlap.groups(views, self.written)
 
     def _load(self, groups: Groups, device: Backend, call: Call) -> Executable:

@@ -34,6 +34,8 @@ class WebGpuExecutable:
         self._tag = gpu.reports.register(dataclasses.replace(shader.program, code=b""))
         roles = [binding.role for binding in shader.bindings]
         self._may_report = "reports" in roles
+        self._units = shader.program.threads * shader.batch
+        """Those that one workgroup runs."""
         self._tables = {
             binding.number: gpu.device.create_buffer_with_data(
                 data=binding.data + bytes(-len(binding.data) % MAX_ALIGNMENT), usage=STORAGE
@@ -59,7 +61,7 @@ class WebGpuExecutable:
             gpu.reports.are_awaited |= self._may_report
             for first, counts in dispatches:
                 values = self._pack((0, self._tag, *first, *offsets, *words)) if self._pack else b""
-                gpu.queue.dispatch(self._pipeline, group, values, counts, self._program.threads)
+                gpu.queue.dispatch(self._pipeline, group, values, counts, self._units)
 
     def _dispatches(self, extents: tuple[int, ...]) -> Iterable[tuple[Triple, Triple]]:
         """The first cube and the workgroup counts of each."""
@@ -71,12 +73,12 @@ class WebGpuExecutable:
                 (first, tuple(min(most, n - at) for n, at in zip(extents, first, strict=True)))
                 for first in itertools.product(*(range(0, count, most) for count in extents))
             )
-        workgroups = -(-program.tasks(extents) // program.threads)
+        workgroups = -(-program.tasks(extents) // self._units)
         rows = -(-workgroups // most)
         if rows > most:
             raise LaunchError(
                 f"{program.name} can run over at most "
-                f"{most * most * program.threads * program.gang:,} indices, given the "
+                f"{most * most * self._units:,} indices, given the "
                 f"max-compute-workgroups-per-dimension of {self._gpu.name!r}, not {extents}. "
                 "Split the launch, or loop in the kernel."
             )

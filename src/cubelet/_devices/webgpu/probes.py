@@ -8,7 +8,6 @@ import numpy as np
 import wgpu
 from numpy.typing import NDArray
 
-from cubelet._devices.webgpu import native
 from cubelet._devices.webgpu.adapters import is_software
 
 _NVIDIA = 0x10DE
@@ -51,9 +50,8 @@ def plane_dim(device: Any) -> int:
         return 1
     sizes, positions, sums = _run(device, _PLANES, [0] * 3 * _UNITS).reshape(3, _UNITS)
     size, units = int(sizes[0]), np.arange(_UNITS)
-    widest = 64 if "shader-int64" in device.features else 32  # for a ballot to hold
     is_regular = (
-        size in (2, 4, 8, 16, 32, widest)
+        size in (2, 4, 8, 16, 32)
         and (sizes == size).all()
         and (positions == units % size).all()
         and (sums == units.reshape(-1, size).sum(axis=1).repeat(size)).all()
@@ -62,9 +60,13 @@ def plane_dim(device: Any) -> int:
 
 
 def has_one_size(adapter: Any) -> bool:
-    """Whether all shaders get the probe's subgroups. Intel's and AMD's drivers choose for each."""
-    least, greatest = native.subgroup_sizes(adapter)
-    return 0 < least == greatest or adapter.info["vendor_id"] == _NVIDIA or is_software(adapter)
+    """Whether all shaders get the probe's subgroups. Intel's and AMD's drivers choose for each.
+
+    The range of sizes in `adapter.info` is the same for every adapter, so the maker has to tell.
+    """
+    info = adapter.info
+    is_apple = info["backend_type"] == "Metal" and info["device"].startswith("Apple")
+    return is_apple or info["vendor_id"] == _NVIDIA or is_software(adapter)
 
 
 def finishes_long_loops(device: Any) -> bool:

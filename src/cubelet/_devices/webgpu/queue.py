@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import wgpu
 from numpy.typing import NDArray
+from wgpu.backends.wgpu_native import lib
 
-from cubelet._devices.webgpu import native
 from cubelet._devices.webgpu.addresses import round_up
 
 WORD_BYTES = 4
@@ -18,7 +18,7 @@ WORD_BYTES = 4
 PARAMETER_BYTES = 1 << 16
 
 _BATCH_DISPATCHES = 128
-_BATCH_INVOCATIONS = 1 << 24
+_BATCH_UNITS = 1 << 24
 """So much work is worth starting at once."""
 _BATCHES_IN_FLIGHT = 64
 _CHUNK_BYTES = 32 << 20
@@ -47,10 +47,10 @@ class Queue:
         self._encoder: Any = None
         self._pass: Any = None
         self._pipeline: Any = None
-        self._used = self._dispatches = self._invocations = 0
+        self._used = self._dispatches = self._units = 0
 
     def dispatch(
-        self, pipeline: Any, group: Any, parameters: bytes, counts: tuple[int, ...], threads: int
+        self, pipeline: Any, group: Any, parameters: bytes, counts: tuple[int, ...], units: int
     ) -> None:
         if self._used + len(parameters) > PARAMETER_BYTES:
             self.submit()
@@ -65,8 +65,8 @@ class Queue:
         x, y, z = counts
         compute.dispatch_workgroups(x, y, z)
         self._dispatches += 1
-        self._invocations += x * y * z * threads
-        is_large = self._invocations >= _BATCH_INVOCATIONS and not self._timestamps
+        self._units += x * y * z * units
+        is_large = self._units >= _BATCH_UNITS and not self._timestamps
         if is_large or self._dispatches >= _BATCH_DISPATCHES:
             self.submit()
             if self._batches >= _BATCHES_IN_FLIGHT:
@@ -180,7 +180,9 @@ class Queue:
         self.wait()  # Metal does not order the resolve after the pass
         self._commands().resolve_query_set(queries, 0, 2, resolved, 0)
         self.read(resolved, 0, ticks)
-        return (int(ticks[1]) - int(ticks[0])) * native.seconds_per_tick(self._device)
+        # Only wgpu's C library tells the nanoseconds in a tick.
+        period: float = lib.wgpuQueueGetTimestampPeriod(self._device.queue._internal)
+        return (int(ticks[1]) - int(ticks[0])) * period * 1e-9
 
 
 def host_bytes(address: int, size: int) -> NDArray[np.uint8]:
