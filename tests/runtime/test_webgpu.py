@@ -207,12 +207,27 @@ def test_the_pool_lets_go_of_buffers_that_queued_work_uses(gpu):
     source, out = resident(range(100)), cb.empty(100, int, "webgpu")
     add.over(100)(source, source, out)
     del source
-    gpu.pool.collect(keep_bytes=0)
+    gpu.pool.collect(keeps=False)
     assert gpu.pool.idle_bytes == 0 and not gpu.pool.bind_groups
     other = resident([1] * 100)
     assert_array_equal(out.numpy(), 2 * np.arange(100))
     add.over(100)(other, other, out)
     assert_array_equal(out.numpy(), 2)
+
+
+def test_a_loop_of_arrays_too_large_to_pool_does_not_pile_them_up(gpu, monkeypatch):
+    from cubelet._devices.webgpu import memory
+
+    monkeypatch.setattr(memory, "POOL_BYTES", 1000)
+    created, waits, create = [], [], gpu.pool._create
+    monkeypatch.setattr(gpu.pool, "_create", lambda size: created.append(size) or create(size))
+    for _ in range(10):
+        x = cb.zeros(5000, int, "webgpu")
+    assert len(created) <= 2
+    monkeypatch.setattr(gpu.queue, "wait", lambda wait=gpu.queue.wait: waits.append(wait()))
+    for doublings in range(1, 6):
+        x = cb.zeros(5000 << doublings, int, "webgpu")
+    assert len(waits) == 5 and not x.numpy().any()
 
 
 def test_running_out_of_memory_is_an_error(gpu, monkeypatch):
@@ -408,7 +423,7 @@ def test_the_drivers_errors_are_cubelets(gpu, monkeypatch):
     x = resident([0])
     with pytest.raises(cb.CompileError, match="rejected the WGSL of poke"):
         fresh(poke).over(1)(x, 0)
-    gpu.queue.clear(gpu.placeholder(0), 1 << 20)
+    gpu.queue.clear(gpu.device.create_buffer(size=4, usage="STORAGE"), 4)  # which needs COPY_DST
     with pytest.raises(cb.Error, match="driver of 'webgpu' failed"):
         cb.synchronize()
     assert x.numpy().tolist() == [0]

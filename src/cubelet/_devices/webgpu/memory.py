@@ -43,7 +43,7 @@ class Pool:
         self._dropped: deque[int] = deque()
         self._idle: dict[int, int] = {}  # sizes by number, the longest idle first
         self._idle_by_size: dict[int, deque[int]] = {}
-        self.idle_bytes = 0
+        self.idle_bytes = self._released_bytes = 0
         self.bind_groups: dict[object, Any] = {}
         """They keep their buffers alive, so they are forgotten whenever the pool lets one go."""
 
@@ -56,11 +56,13 @@ class Pool:
         # Eight classes to each doubling waste at most an eighth.
         step = max(_SMALLEST, 1 << max(size.bit_length() - 4, 0))
         capacity = min(round_up(max(size, 1), step), self._largest)
-        self.collect()
+        self._take_back()
         if numbers := self._idle_by_size.get(capacity):
             number = numbers.pop()
             self.idle_bytes -= self._idle.pop(number)
+            self.collect()
         else:
+            self.collect()
             buffer = self._create(capacity)
             number = self._spare_numbers.pop() if self._spare_numbers else len(self._buffers) + 1
             self._buffers[number] = buffer
@@ -78,14 +80,10 @@ class Pool:
             del self.bind_groups[next(iter(self.bind_groups))]
         self.bind_groups[key] = bound
 
-    def collect(self, keep_bytes: int = POOL_BYTES) -> None:
+    def collect(self, *, keeps: bool = True) -> None:
         """Take back the buffers of dropped arrays, and release those that the pool cannot hold."""
-        while self._dropped:
-            number = self._dropped.popleft()
-            size = self._idle[number] = self._buffers[number].size
-            self._idle_by_size.setdefault(size, deque()).append(number)
-            self.idle_bytes += size
-        while self.idle_bytes > keep_bytes or len(self._idle) > POOL_BUFFERS:
+        self._take_back()
+        while self.idle_bytes > (POOL_BYTES if keeps else 0) or len(self._idle) > POOL_BUFFERS:
             number = next(iter(self._idle))
             size = self._idle.pop(number)
             self._idle_by_size[size].popleft()
@@ -93,13 +91,24 @@ class Pool:
             self.bind_groups.clear()
             del self._buffers[number]  # wgpu frees it when queued work has finished with it
             self._spare_numbers.append(number)
+            self._released_bytes += size
+        if self._released_bytes > POOL_BYTES:  # or a long queue could hold any amount
+            self._released_bytes = 0
+            self._queue.wait()
+
+    def _take_back(self) -> None:
+        while self._dropped:
+            number = self._dropped.popleft()
+            size = self._idle[number] = self._buffers[number].size
+            self._idle_by_size.setdefault(size, deque()).append(number)
+            self.idle_bytes += size
 
     def _create(self, size: int) -> Any:
         try:
             return self._device.create_buffer(size=size, usage=STORAGE)
         except wgpu.GPUError:
             gc.collect()
-            self.collect(keep_bytes=0)
+            self.collect(keeps=False)
             self._queue.wait()
         try:
             return self._device.create_buffer(size=size, usage=STORAGE)
