@@ -14,7 +14,7 @@ import cubelet as cb
 STEPS = 200
 
 
-@cb.kernel
+@cb.kernel(fast_math=True)
 def julia(time: float, pixels: cb.Array[cb.u32]) -> None:
     row, column = cb.index(0), cb.index(1)
     height, width = pixels.shape
@@ -22,16 +22,17 @@ def julia(time: float, pixels: cb.Array[cb.u32]) -> None:
     x, y = (column + 0.5 - width / 2) * pixel, (height / 2 - row - 0.5) * pixel
 
     # Julia sets are richest at the edge of the Mandelbrot set, so c follows its main cardioid.
-    angle = 2.6 + 0.45 * cb.sin(0.12 * time)
-    cx = 0.515 * cb.cos(angle) - 0.25 * cb.cos(2 * angle)
-    cy = 0.515 * cb.sin(angle) - 0.25 * cb.sin(2 * angle)
+    swing = abs((time / 30 + 0.4) % 2 - 1)
+    u, v = cb.normalize(cb.vector(-1.0, 0.1 + 1.4 * swing))
+    cx, cy = 0.515 * u - 0.25 * (u * u - v * v), 0.515 * v - 0.5 * u * v
 
+    steps = STEPS
     for step in range(STEPS):
         x, y = x * x - y * y + cx, 2 * x * y + cy
         if (square := x * x + y * y) > 256:
-            pixels[row, column] = colour(step + 4 - cb.log2(cb.log2(square)), time)
-            return
-    pixels[row, column] = colour(STEPS, time)
+            steps = step + 4 - cb.log2(cb.log2(square))
+            break
+    pixels[row, column] = colour(steps, time)
 
 
 def colour(steps, time):

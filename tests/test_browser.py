@@ -22,7 +22,7 @@ in_chromium, in_dawn = tools.needs("chromium"), tools.needs("dawn")
 OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 # Chromium's own software adapter, so that no driver is needed.
 SOFTWARE = ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader"]
-SETTLED = "!problem.hidden || document.querySelector('#status').textContent !== ''"
+SETTLED = "document.querySelector('#status').textContent !== 'Starting.'"
 
 
 @pytest.fixture
@@ -129,11 +129,11 @@ def test_the_users_text_stays_text(visit):
     def größe(time, pixels):
         row, column = cb.index(0), cb.index(1)
         pixels[row, column] = 0xFF0000FF  # </script><b>bold</b> <!-- EXPORTED_KERNEL ` ${x} \
-        assert (row, column) != (1, 2), f"</script><b>{{é}} $& {time + row}</b>"
+        assert (row, column) != (1, 2), f"</script><b>{{é}} $& {time + row} {cb.i8(-row)}</b>"
 
     with visit(example["page"](größe, 4, 4), "?time=0.5") as tab:
         assert tab.title() == "größe"
-        assert "</script><b>{é} $& 1.5</b>" in tab.inner_text("#problem")
+        assert "</script><b>{é} $& 1.5 -1</b>" in tab.inner_text("#problem")
         assert "</script><b>bold</b> <!-- EXPORTED_KERNEL" in tab.text_content("pre")
         assert tab.locator("b").count() == 0
 
