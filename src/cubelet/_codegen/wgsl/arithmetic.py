@@ -63,6 +63,10 @@ def _convert(value: Term, scalar: Type) -> Term:
         return value
     if value.number is not None and type.is_integer:
         return literal(type.wrap(int(value.number)), type)
+    if value.type.is_integer and type.is_integer and value.type.bits < type.bits:
+        # wgpu extends by the sign of the type that it converts to.
+        own = type.signed if value.type.is_signed else type.unsigned
+        return _convert(call(spell(own), own, value), scalar)
     return call(spell(type), type, value)
 
 

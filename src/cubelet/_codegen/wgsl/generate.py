@@ -175,5 +175,6 @@ class _Emitter(Statements):
 
     def record(self, op: Op, *words: Term) -> None:
         number = literal(len(self.interface.sites), types.u32)
-        recorder = self.interface.recorder(Site(*op.detail, op.location), len(words))
+        report, shown = op.detail
+        recorder = self.interface.recorder(Site(report, shown, op.location), len(words))
         self.line(f"{call(recorder, types.u32, number, *words)};")
