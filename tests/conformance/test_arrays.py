@@ -288,6 +288,7 @@ def test_tables(device):
     [((3 << 28,), np.float32), ((2**31 + 9,), np.uint8), ((2**16 + 1, 2**15), np.uint8)],
     ids=["3_GiB", "2**31_elements", "2**31_in_rows"],
 )
+@pytest.mark.not_on_webgpu("a binding spans at most 2 GiB")
 def test_the_far_end_of_a_huge_array(device, shape, dtype):
     @device.kernel
     def run(x, out):
@@ -305,6 +306,7 @@ def test_the_far_end_of_a_huge_array(device, shape, dtype):
     assert_same(out, [x.size, 140])
 
 
+@pytest.mark.not_on_webgpu("a binding spans at most 2 GiB")
 def test_a_small_view_with_a_huge_span(device):
     @device.kernel
     def run(x):

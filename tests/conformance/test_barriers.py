@@ -259,7 +259,7 @@ def test_planes_synchronise_on_their_own(device, dim):
             cb.sync_plane()
 
     x = random_integers(count_units(dim))
-    planes = np.split(x, range(32, len(x), 32))
+    planes = np.split(x, range(0, len(x), device.target.plane_dim)[1:])
     expected = np.concatenate([np.roll(plane, -k - 1) for k, plane in enumerate(planes)])
     run[1, dim](x)
     assert_same(x, expected)

@@ -50,7 +50,8 @@ def topology(out):
 
 @pytest.mark.parametrize("dim", [1, 7, 33, (5, 7), (16, 16), (3, 2, 5), (1, 1, 128), 1024], ids=str)
 def test_topology(device, dim):
-    kernel = device.kernel(topology)
+    kernel, plane = device.kernel(topology), device.target.plane_dim
+    assert plane == 32 or device.is_webgpu
     for count in (1, 5, (2, 3), (3, 2, 2)):
         dims, counts = (np.array([*np.atleast_1d(each), 1, 1][:3]) for each in (dim, count))
         flat = np.arange(dims.prod() * counts.prod())
@@ -59,7 +60,7 @@ def test_topology(device, dim):
         cubes = np.array(np.unravel_index(cube, counts, order="F"))
         expected = [*units, unit, *cubes, cube, *(cubes * dims[:, None] + units), flat]
         expected += [*dims, dims.prod(), *counts, counts.prod()]
-        expected += [32, -(-dims.prod() // 32), unit // 32, unit % 32]
+        expected += [plane, -(-dims.prod() // plane), unit // plane, unit % plane]
         out = np.zeros((len(expected), len(flat)), np.int32)
         kernel[count, dim](out)
         assert_same(out, np.broadcast_arrays(*expected), count)

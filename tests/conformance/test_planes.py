@@ -79,7 +79,9 @@ def check(device, function, references, x, dim, diverges=True):
     out = np.zeros((len(references), *x.shape), x.dtype)
     run[len(x), dim](x, present, out)
     for k, reference in enumerate(references):
-        assert_same(out[k], planes.apply(reference, x, present), f"result {k}:")
+        assert_same(
+            out[k], planes.apply(reference, x, present, device.target.plane_dim), f"result {k}:"
+        )
 
 
 def inputs(name, dim):
@@ -129,8 +131,10 @@ def test_sums_of_negative_zero_skip_absent_units(device):
     check(device, function, [SUM, ARITHMETIC[4]], np.full((6, 40), -0.0, np.float32), 40)
 
 
-def sums(x, present):
-    return planes.apply(SUM, x, present).astype(np.int32)
+def summing(device):
+    return lambda x, present: planes.apply(SUM, x, present, device.target.plane_dim).astype(
+        np.int32
+    )
 
 
 @DIMS
@@ -151,7 +155,7 @@ def test_each_branch_is_its_own_group(device, dim):
             return
         out[cb.CUBE_POS, cb.UNIT_POS] = before + 7 * inside + 31 * cb.plane.sum(value)
 
-    x = random_integers((5, count_units(dim)))
+    x, sums = random_integers((5, count_units(dim))), summing(device)
     out, alive, even = np.zeros_like(x), x >= 10, x % 2 == 0
     branches = ~even, even & (x % 3 != 0), even & (x % 3 == 0) & (x > 50)
     inside = sum(sums(x, alive & branch) for branch in branches)
@@ -184,7 +188,7 @@ def test_each_iteration_is_its_own_group(device, dim):
         total += 11 * until_found(value)
         out[cb.CUBE_POS, cb.UNIT_POS] = total + 13 * cb.plane.sum(value)
 
-    x = random_integers((5, count_units(dim)))
+    x, sums = random_integers((5, count_units(dim))), summing(device)
     out, expected, broken = np.zeros_like(x), np.zeros_like(x), np.zeros(x.shape, bool)
     for turn in range(7):
         looping = ~broken & (turn < x % 7)
@@ -208,4 +212,4 @@ def test_electing_one_unit_at_a_time(device, dim):
 
     out = np.zeros(count_units(dim), np.int32)
     run[1, dim](out)
-    assert_same(out, np.arange(len(out)) % 32)
+    assert_same(out, np.arange(len(out)) % device.target.plane_dim)

@@ -2,23 +2,21 @@
 
 import numpy as np
 
-PLANE_DIM = 32
 
-
-def groups(present):
+def groups(present, plane_dim):
     """For each plane of each cube, the cube, and the present units by position in the plane."""
     for cube, row in enumerate(present):
-        for start in range(0, len(row), PLANE_DIM):
-            lanes = np.flatnonzero(row[start : start + PLANE_DIM]).tolist()
+        for start in range(0, len(row), plane_dim):
+            lanes = np.flatnonzero(row[start : start + plane_dim]).tolist()
             if lanes:
                 yield cube, {lane: start + lane for lane in lanes}
 
 
-def apply(operation, x, present, absent=0):
+def apply(operation, x, present, plane_dim, absent=0):
     """What `operation(values, lane)` gives each unit of `x`, shaped (cubes, units)."""
     out = np.full(x.shape, absent, object)
     with np.errstate(all="ignore"):
-        for cube, units in groups(present):
+        for cube, units in groups(present, plane_dim):
             values = {lane: x[cube, unit] for lane, unit in units.items()}
             for lane, unit in units.items():
                 out[cube, unit] = operation(values, lane)
@@ -27,7 +25,7 @@ def apply(operation, x, present, absent=0):
 
 def reduction(combine):
     def reduce(values, lane):
-        values, half = dict(values), PLANE_DIM // 2
+        values, half = dict(values), 16
         while half:
             for low in range(half):
                 if low + half in values:

@@ -46,10 +46,12 @@ class Rewriter:
             answer = self.rule(op)
             if answer is None:
                 self.keep(op)
-            elif isinstance(answer, Value):
-                replaced[op.result] = answer
-            else:
-                replaced.update(zip(op.results, answer, strict=True))
+                continue
+            values = (answer,) if isinstance(answer, Value) else answer
+            for old, new in zip(op.results, values, strict=True):
+                replaced[old] = new
+                if old.name and new.source and not new.name:
+                    new.name = old.name
 
     def inline(self, region: Region) -> list[Value]:
         """Rewrite a region's operations into the current one, and give what it yields."""

@@ -85,9 +85,7 @@ class _Layout(Rewriter):
         if op.code is ops.require:
             op.operands += self.unit
         elif op.code in (ops.index, ops.cube_position, ops.unit_position, machine.run_bound):
-            position = self.positions[op.code, op.detail]
-            position.name = position.name or op.result.name
-            return position
+            return self.positions[op.code, op.detail]
         return None
 
     def task_extents(self) -> list[Value]:

@@ -174,7 +174,11 @@ def _reinterpret(_: Functions, op: Op, value: Term) -> Term:
         return _convert(_each_lane(value, type.of(types.u32), _half_bits), type)
     if type.scalar is types.f16:
         return _each_lane(value, type, _half_from)
-    return call(f"bitcast<{spell(type)}>", type, value)
+    return (
+        _convert(value, type)
+        if value.type.is_integer and type.is_integer
+        else call(f"bitcast<{spell(type)}>", type, value)
+    )
 
 
 def _pin(functions: Functions, op: Op, value: Term) -> Term:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ def _site(site: Site) -> dict[str, Any]:
     message = report.message if isinstance(report, Fault) else report
     return {
         "kind": report.kind if isinstance(report, Fault) else "print",
-        "file": site.location and site.location.file,
+        "file": site.location and os.path.basename(site.location.file),
         "line": site.location and site.location.line,
         "message": "".join(map(_as_format, message.parts)),
         "types": [type.name for type in site.types],

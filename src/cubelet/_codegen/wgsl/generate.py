@@ -68,7 +68,7 @@ class _Emitter(Statements):
         self.handlers = {
             **dict.fromkeys(ops.ATOMICS, self.atomic),
             ops.atomic_compare_exchange: self.compare_exchange,
-            ops.load: lambda op, index, _: self.named(op, self.item(op, index)),
+            ops.load: lambda op, index, _: Term(self.item(op, index), op.result.type),
             ops.store: lambda op, index, _, value: self.line(
                 f"{self.item(op, index)} = {value.text};"
             ),

@@ -80,16 +80,19 @@ class Statements:
             if op.code in RULES:
                 self._compute(op, operands, op.result in used_here)
             elif term := self.handlers[op.code](op, *operands):
-                self._terms[op.result] = term
+                # A load may move into the assignment just after it, and no further.
+                is_yielded = op is region.ops[-2] and region.terminator.operands == op.results
+                is_kept = op.code is ops.load and not is_yielded
+                self._terms[op.result] = self.let(term, op.result.name) if is_kept else term
 
     def _compute(self, op: Op, operands: list[Term], is_used_here: bool) -> None:
         if all(isinstance(operand, Constant | Undefined) for operand in op.operands):
             operands[0] = self.let(operands[0])  # or an overflow would be an error in the source
         term, result = RULES[op.code](self.functions, op, *operands), op.result
+        is_used_here &= term.number is None
         is_short = len(term.text) <= _LONGEST_FOLDED
         is_folded = is_used_here and is_short and self._uses[result] == 1 and not result.name
-        is_plain = term.text.isidentifier() and not isinstance(op.operands[0], Constant)
-        self._terms[result] = term if is_folded and not is_plain else self.let(term, result.name)
+        self._terms[result] = term if is_folded else self.let(term, result.name)
 
     def _declare(self, value: Value, initial: Value | None) -> None:
         name = self.names.fresh(value.name)

@@ -33,7 +33,7 @@ class Term(NamedTuple):
     @property
     def argument(self) -> str:
         """Bare, `f(a < b, c > d)` would read as a template."""
-        return str(self) if "<" in self.text else self.text
+        return str(self) if " < " in self.text else self.text
 
 
 def spell(type: Type) -> str:
