@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import math
 import os
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import cubelet as cb
-from fuzz import edits
+from fuzz import edits, webgpu
 from fuzz.campaign import Campaign
+from fuzz.case import Case, Failure
 from fuzz.compare import compare
 from fuzz.generator import generate
 
@@ -26,6 +29,8 @@ def main() -> int:
     add = parser.add_argument
     add("--edits", action="store_true", help="edit the kernels, which mostly makes them invalid")
     add("--devices", help="those to compare with check, with commas between (default: all)")
+    add("--browser-target", action="store_true", help="on webgpu, run the code that browsers get")
+    add("--dawn", action="store_true", help="as --browser-target, and give Dawn each export")
     add("--seeds", type=_seeds, default="0:200", help="one seed, or FIRST:END (default: 0:200)")
     add("--jobs", type=int, default=1, help="worker processes (default: 1)")
     add("--output", type=Path, default="build/fuzz", help="the directory for failures")
@@ -43,20 +48,39 @@ def main() -> int:
         devices = tuple(str(device) for device in found if device.kind != "check")
     except cb.LaunchError as error:
         parser.error(str(error))
+    for_browsers = options.browser_target or options.dawn
+    adapters = [] if options.edits else [name for name in devices if name.startswith("webgpu")]
+    if for_browsers and not adapters:
+        parser.error("--browser-target and --dawn need a webgpu device, and no --edits")
     make, judge = (edits.edited, edits.judge) if options.edits else (generate, compare)
+    exact = tuple(name for name in devices if name not in adapters)
+    failed = (exact or not adapters) and _run(make, judge, exact, options)
+    for name in adapters:
+        make = functools.partial(webgpu.case_for, name, for_browsers)
+        judge = webgpu.compare_and_export if options.dawn else compare
+        failed = _run(make, judge, (name,), options, "-wgsl" * for_browsers) or failed
+    return int(failed)
+
+
+def _run(
+    make: Callable[[int], Case],
+    judge: Callable[[Case, tuple[str, ...]], Failure | str],
+    devices: tuple[str, ...],
+    options: argparse.Namespace,
+    suffix: str = "",
+) -> bool:
+    """Whether any case failed."""
     if options.show:
         print(*(make(seed).script(devices) for seed in options.seeds), sep="\n")
-        return 0
-
+        return False
     start = time.monotonic()
-    report = options.output / f"{'edits' if options.edits else 'kernels'}-{'-'.join(devices)}.txt"
-    campaign = Campaign(
-        make, judge, devices, report, start + options.seconds, options.timeout, options.shrink
-    )
+    name = f"{'edits' if options.edits else 'kernels'}-{'-'.join(devices)}{suffix}.txt"
+    limits = start + options.seconds, options.timeout, options.shrink
+    campaign = Campaign(make, judge, devices, options.output / name, *limits)
     campaign.run(options.seeds, options.jobs)
-    print(f"check and {', '.join(devices)}, in {time.monotonic() - start:.0f} s:")
+    print(f"check and {', '.join(devices)}{suffix}, in {time.monotonic() - start:.0f} s:")
     print(campaign.summary(len(options.seeds)))
-    return int(bool(campaign.failed))
+    return bool(campaign.failed)
 
 
 if __name__ == "__main__":

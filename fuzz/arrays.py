@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import math
 
-from fuzz import integers, values
+from fuzz import integers, tame, values
 from fuzz.intervals import combine, literal
 from fuzz.scope import SMALL_FLOATS, Array, Int, Scope, Type, indent
+
+_MOST_SHARED_BYTES = 16_000  # which every WebGPU adapter has
 
 
 def _view(scope: Scope, type: Type, shape: tuple[int, ...], role: str) -> str:
@@ -27,7 +29,8 @@ def _view(scope: Scope, type: Type, shape: tuple[int, ...], role: str) -> str:
     seed = None if is_atomic and type.is_float else scope.between(0, 999)
     # The spare elements at the end show a store that runs over.
     size = math.prod(whole)
-    program.buffers[name] = f"fill({type.numpy_name!r}, {start + size + 8}, {seed}, {offset})"
+    contents = f"{seed}, {offset}" + ", tame=True" * (program.is_tame and type.is_float)
+    program.buffers[name] = f"fill({type.numpy_name!r}, {start + size + 8}, {contents})"
     text = f"{name}[{start}:{start + size}]"
     if len(shape) > 1:
         text += f".reshape{tuple(whole[::-1])}.T" if is_transposed else f".reshape{tuple(whole)}"
@@ -180,7 +183,7 @@ def _guarded(guard: str, line: str) -> list[str]:
 
 def store_in(scope: Scope, array: Array, text: str, symbol: str = "=") -> list[str]:
     element, guard = _place(_repeatable(scope), array, list(array.own))
-    return _guarded(guard, f"{element} {symbol} {text}")
+    return _guarded(guard, tame.assignment(scope, array.type, element, symbol, text))
 
 
 def store(scope: Scope) -> list[str]:
@@ -188,7 +191,10 @@ def store(scope: Scope) -> list[str]:
     if is_rich and scope.chance(0.15):
         other = Type(scope.pick(SMALL_FLOATS)) if type.is_float else scope.any_type()
         array = new_output(scope, Type(other.name, type.lanes))
-        return store_in(scope, array, values.value(scope, type))
+        text = values.value(scope, type)
+        if scope.program.is_tame and other.is_float and not type.is_float:
+            text = tame.tamed(scope, other, f"{other}({text})")
+        return store_in(scope, array, text)
     known = _find(scope, type, "output", "local")
     array = scope.pick(known) if known and scope.chance(0.8) else new_output(scope, type)
     if type.lanes and scope.chance(0.25):
@@ -199,7 +205,8 @@ def store(scope: Scope) -> list[str]:
 
 
 def atomic(scope: Scope) -> list[str]:
-    type = Type(scope.pick(("i32", "u32", "i64", "u64", "i16", "u16", "f32", "f64")))
+    names = ("i32", "u32", "i64", "u64", "i16", "u16", "f32", "f64")
+    type = Type(scope.pick([name for name in names if f"atomic {name}" not in scope.program.lacks]))
     roles = ("add", "sub", "min", "max", "and_", "or_", "xor")
     role = scope.pick(roles[:4] if type.is_float else roles)
     array = create(scope, type, (scope.between(1, 9),), role)
@@ -218,7 +225,7 @@ def strided_loop(scope: Scope) -> list[str]:
     inner = scope.inner(is_together=False)
     inner.add_integer(counter, 0, length - 1)
     stop = f"len({name})" + (" + 1" if scope.program.fault == "bounds" else "")
-    line = f"{name}[{counter}] += {values.value(inner, type)}"
+    line = tame.assignment(scope, type, f"{name}[{counter}]", "+=", values.value(inner, type))
     return [f"for {counter} in range(unit, {stop}, {unit.high + 1}):", *indent([line])]
 
 
@@ -242,6 +249,8 @@ def declare_local(scope: Scope) -> None:
 
 def declare_shared(scope: Scope) -> None:
     program, name, type = scope.program, scope.name("shared"), scope.any_type()
+    if program.is_tame and program.cube_size * type.lanes * type.bits // 8 > _MOST_SHARED_BYTES:
+        type = type.scalar
     size, first = program.cube_size, values.value(scope, type, 0)
     program.prologue.append(f"{name} = cb.shared({size * max(type.lanes, 1)}, {type})")
     if type.lanes:
@@ -272,7 +281,11 @@ def publish(scope: Scope) -> list[str]:
     size, name = array.shape[0], array.names[0]
     index = scope.pick(("cb.UNIT_POS", f"{size - 1} - cb.UNIT_POS", f"(cb.UNIT_POS + 3) % {size}"))
     write = [f"{name}[{index}] = {held}"]
-    if not array.type.lanes and array.type.name in ("i32", "u32", "u64") and scope.chance(0.6):
+    names = ("i32", "u32", "u64", *("i16", "u16") * scope.program.is_tame)
+    has_atomics = (
+        array.type.name in names and f"atomic {array.type.name}" not in scope.program.lacks
+    )
+    if not array.type.lanes and has_atomics and scope.chance(0.6):
         role = scope.pick(("add", "min", "max", "xor"))
         write = [f"cb.atomic.{role}({name}, cb.UNIT_POS // {scope.between(1, 9)}, {held})"]
     return [

@@ -19,6 +19,8 @@ from fuzz.workers import Worker
 # One fault can fail thousands of seeds. All are listed, but only the first few are shrunk.
 _SHRUNK_PER_KIND = 6
 _SHRUNK_IN_ALL = 40
+# How the kind of a failure starts when a GPU's launch raised an error.
+_DRIVERS = ("cuda:", "webgpu:")
 
 
 @dataclass
@@ -65,7 +67,7 @@ class Campaign:
         def still_fails(candidate: Case) -> bool:
             nonlocal failure
             outcome = worker.call(self.judge, candidate, self.devices)
-            if isinstance(outcome, Failure) and "cuda" in outcome.kind and "Error" in outcome.kind:
+            if isinstance(outcome, Failure) and outcome.kind.startswith(_DRIVERS):
                 worker.close()  # an error from the driver can leave its context unusable
             if isinstance(outcome, Failure) and outcome.kind == failure.kind:
                 failure = outcome
@@ -78,7 +80,7 @@ class Campaign:
             is_shrunk = len(seeds) <= _SHRUNK_PER_KIND and self.shrunk < _SHRUNK_IN_ALL
             self.shrunk += is_shrunk
             print(f"seed {seed}: {failure.kind}", flush=True)
-        if failure.kind.startswith("cuda:"):
+        if failure.kind.startswith(_DRIVERS):
             worker.close()
         if is_shrunk and failure.kind != "hang":
             seconds = min(self.shrink_seconds, self.deadline - time.monotonic())

@@ -38,6 +38,12 @@ class Case:
     """Whether CPython, with NumPy's scalars, should give the same bits."""
     target: str | None = None
     """What to call `.compile()` for, which verifies the IR after each pass."""
+    is_tame: bool = False
+    """Whether its floats are those of `fuzz.tame`."""
+    reference: str = "check"
+    """The `check` device that has the others' `PLANE_DIM`."""
+    for_browsers: bool = False
+    """Whether the devices, which are WebGPU's, run the code that browsers get."""
 
     @property
     def source(self) -> str:
@@ -58,10 +64,13 @@ class Case:
         """A program that shows the failure and needs only Cubelet."""
         helpers = inspect.getsource(data).partition("import numpy as np\n")[2].strip()
         grid = f".over({self.grid[0]})" if len(self.grid) == 1 else str(list(self.grid))
+        browsers = [f"cb._devices.backend({name!r}).target = cb._target.WGSL" for name in devices]
+        compared = "results[0], results[-1]" + ", tame=True" * self.is_tame
         lines = [
+            *(browsers if self.for_browsers else []),
             f"launch = cb.kernel(kernel, **{self.options}){grid}",
             "results = []",
-            f"for device in {('check', *devices)}:",
+            f"for device in {(self.reference, *devices)}:",
             *(f"    {name} = {text}" for name, text in self.buffers.items()),
             f"    arguments = [{', '.join(self.arguments.values())}]",
             *([f"    launch.compile(*arguments, target={self.target!r})"] if self.target else []),
@@ -71,7 +80,7 @@ class Case:
             "    except cb.KernelError as error:",
             "        print(device, error.kind, error)",
             f"    results.append(dict({', '.join(f'{name}={name}' for name in self.buffers)}))",
-            "    print(device, difference(results[0], results[-1]) or 'equals check')",
+            f"    print(device, difference({compared}) or 'equals check')",
         ]
         source = self.source.replace("import numpy", "import ml_dtypes\nimport numpy", 1)
         return "\n\n".join([source, helpers + "\n", "\n".join(lines) + "\n"])

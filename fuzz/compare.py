@@ -6,8 +6,11 @@ import re
 import traceback
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import cubelet as cb
+from cubelet._devices import backend
+from cubelet._target import WGSL
 from fuzz import cpython
 from fuzz.case import Case, Failure
 from fuzz.data import difference
@@ -18,15 +21,17 @@ def compare(case: Case, devices: tuple[str, ...]) -> Failure | str:
     step = "check"
     try:
         # With its checks on, `check` shows that the others may safely run without theirs.
-        expected, fault = _run(case, case.launch(checked=True), "check")
+        expected, fault = _run(case, case.launch(checked=True), case.reference)
         if fault and fault.kind != case.fault:
             return Failure(f"check reports {fault.kind}", str(fault))
         launch = case.launch()
         for step in devices:
-            found, raised = _run(case, launch, step)
+            device = backend(step)
+            with mock.patch.object(device, "target", WGSL if case.for_browsers else device.target):
+                found, raised = _run(case, launch, step)
             if (raised and raised.kind) != (fault and fault.kind):
                 return Failure(f"{step} faults differently", f"check: {fault}\n{step}: {raised}")
-            if detail := difference(expected, found):
+            if detail := difference(expected, found, case.is_tame):
                 return Failure(f"{step} differs from check", detail)
         if case.is_plain:
             step = "CPython"

@@ -8,7 +8,7 @@ def is_float(dtype):
     return "float" in np.dtype(dtype).name
 
 
-def fill(dtype, size, seed, offset=0):
+def fill(dtype, size, seed, offset=0, tame=False):
     """Mostly small numbers, with some extremes, from `offset` bytes past a 64-byte boundary."""
     dtype, random = np.dtype(getattr(ml_dtypes, dtype, dtype)), np.random.default_rng(seed)
     raw = np.zeros(size * dtype.itemsize + 128, np.uint8)
@@ -17,7 +17,9 @@ def fill(dtype, size, seed, offset=0):
     if seed is None:
         return array
     choice = random.random(size)
-    if is_float(dtype):
+    if is_float(dtype) and tame:
+        array[:] = random.integers(1 if "fnu" in dtype.name else -15, 16, size) / 2
+    elif is_float(dtype):
         limits = ml_dtypes.finfo(dtype)
         extremes = [0.0, -0.0, np.inf, -np.inf, np.nan, limits.max, limits.smallest_subnormal]
         values = np.where(choice < 0.3, random.integers(-8, 9, size) / 2, random.normal(0, 3, size))
@@ -34,14 +36,18 @@ def fill(dtype, size, seed, offset=0):
     return array
 
 
-def difference(expected, found):
-    """Where two dictionaries of arrays first differ in their bits. All NaNs count as one."""
+def difference(expected, found, tame=False):
+    """Where two dictionaries of arrays first differ in their bits. All NaNs count as one.
+
+    So do both zeros, among tame floats.
+    """
     for name, left in expected.items():
         right, bits = found[name], f"u{left.itemsize}"
         differs = left.view(bits) != right.view(bits)
         if is_float(left.dtype):
             with np.errstate(all="ignore"):
                 differs &= ~(np.isnan(left) & np.isnan(right))
+                differs &= ~(tame & (left == right))
         if differs.any():
             places = np.flatnonzero(differs)
             return (

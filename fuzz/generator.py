@@ -6,6 +6,7 @@ import math
 from random import Random
 from typing import Any
 
+from cubelet._passes.webgpu import features as optional
 from fuzz import arrays, statements, values
 from fuzz.case import Case
 from fuzz.scope import FLOATS, INTEGERS, Int, Program, Scope, Type, Variable
@@ -14,6 +15,8 @@ _SHAPES = (
     *((1,), (7,), (16,), (33,), (64,), (67,), (130,), (259,), (1031,)),
     *((3, 16), (5, 7), (4, 37), (33, 2), (9, 1), (2, 64), (2, 3, 20), (3, 5, 3), (2, 2, 32)),
 )
+# Large enough that an invocation on WebGPU has a whole batch of units.
+_LARGE_SHAPES = ((1024,), (1300,), (2048,), (3075,), (2, 1100), (3, 1024), (37, 41), (2, 3, 400))
 _CUBE_COUNTS = ((1, 1, 1), (2, 1, 1), (3, 1, 1), (2, 2, 1), (1, 2, 2))
 _CUBE_DIMS = (
     *((size, 1, 1) for size in (1, 5, 16, 31, 32, 32, 33, 48, 64, 64, 100)),
@@ -22,12 +25,17 @@ _CUBE_DIMS = (
 _WIDTHS = (1, 2, 2, 3, 3, 4, 4, 4, 5, 7, 8, 8, 12, 16, 17, 24, 33, 64)
 
 
-def generate(seed: int) -> Case:
-    random = Random(seed)
-    style = random.choices(("plain", "dense", "over", "cubes"), (3, 2, 2, 4))[0]
+def generate(seed: int, features: tuple[str, ...] | None = None) -> Case:
+    """With `features`, the kernel is for a WebGPU target that has them."""
+    random, is_tame = Random(seed), features is not None
+    lacks = () if features is None else _lacking(features)
+    weights = (0, 4, 2, 5) if is_tame else (3, 2, 2, 4)
+    style = random.choices(("plain", "dense", "over", "cubes"), weights)[0]
     is_plain = style == "plain"
     has_cubes = style == "cubes" or (is_plain and random.random() < 0.3)
     grid: tuple[Any, ...] = (random.choice(_SHAPES),)
+    if is_tame and style == "dense" and random.random() < 0.7:
+        grid = (random.choice(_LARGE_SHAPES),)
     if has_cubes:
         grid = random.choice(_CUBE_COUNTS), random.choice(_CUBE_DIMS)
     faults = None, "bounds", "zero_division", "assert"
@@ -35,12 +43,14 @@ def generate(seed: int) -> Case:
     program = Program(
         random,
         grid,
-        _types(random, is_plain),
+        _types(random, is_plain, lacks),
         is_plain,
         is_dense=style == "dense",
         uses_planes=style == "cubes" and random.random() < 0.5,
         fault=fault,
         budget=random.randint(1, 4) if style == "dense" else random.randint(3, 10),
+        is_tame=is_tame,
+        lacks=lacks,
     )
     scope = Scope(program, [])
     positions = _cube_positions(scope) if has_cubes else _indices(scope)
@@ -53,6 +63,9 @@ def generate(seed: int) -> Case:
     lines = [line for _ in range(random.randint(2, 3)) for line in statements.declare(scope)]
     lines += statements.block(scope, program.budget)
     lines += statements.observe(scope, 4) or arrays.store(scope)
+    targets = (None, "cpu", "sm_75", "sm_90")
+    if is_tame:
+        targets = (None, *["wgsl" if "f64" in lacks else "webgpu"] * 3)
     return Case(
         "\n".join(positions + program.prologue + lines),
         program.arguments,
@@ -61,12 +74,23 @@ def generate(seed: int) -> Case:
         _options(scope),
         fault,
         is_plain,
-        target=random.choices((None, "cpu", "sm_75", "sm_90"), (88, 5, 3, 4))[0],
+        target=random.choices(targets, (88, 5, 3, 4))[0],
+        is_tame=is_tame,
     )
 
 
-def _types(random: Random, is_plain: bool) -> list[Type]:
-    floats = [name for name in FLOATS if name != "bf16" or not is_plain]
+def _lacking(features: tuple[str, ...]) -> tuple[str, ...]:
+    needs = {
+        ("f64",): {optional.DOUBLES},
+        ("atomic i64", "atomic u64"): {optional.WIDE_ATOMICS},
+        ("atomic f64",): {optional.DOUBLES, optional.WIDE_ATOMICS},
+    }
+    present = set(features) if optional.WIDE_INTEGERS in features else set()
+    return tuple(name for names, needed in needs.items() if needed - present for name in names)
+
+
+def _types(random: Random, is_plain: bool, lacks: tuple[str, ...]) -> list[Type]:
+    floats = [name for name in FLOATS if (name != "bf16" or not is_plain) and name not in lacks]
     names = random.choices([*INTEGERS, *floats, *floats, "f32", "i32"], k=random.randint(1, 3))
     types = [Type(name) for name in names]
     if not is_plain and random.random() < 0.35:
@@ -82,7 +106,8 @@ def _options(scope: Scope) -> dict[str, Any]:
     elif scope.chance(0.15):
         options["contract"] = False
     # An f64 scalar argument counts as a `float`, which would otherwise be f32.
-    if scope.program.arguments["scale"].startswith("cb.f64") or scope.chance(0.05):
+    is_wide = scope.program.arguments["scale"].startswith("cb.f64") or scope.chance(0.05)
+    if is_wide and "f64" not in scope.program.lacks:
         options["float_bits"] = 64
     if scope.chance(0.15):
         options["int_bits"] = 64
@@ -115,7 +140,8 @@ def _cube_positions(scope: Scope) -> list[str]:
             for axis in (2, 1, 0)
         ]
     others = [Int(f"cb.UNIT_POS_{'XYZ'[axis]}", 0, dim[axis] - 1) for axis in range(3)]
-    others += [Int("cb.UNIT_POS_IN_PLANE", 0, 31), Int("cb.PLANE_POS", 0, (size - 1) // 32)]
+    last_plane = (size - 1) // (1 if program.is_tame else 32)
+    others += [Int("cb.UNIT_POS_IN_PLANE", 0, 31), Int("cb.PLANE_POS", 0, last_plane)]
     scope.add_integer("cb.CUBE_POS", 0, math.prod(count) - 1, is_uniform=True)
     for position in (program.unit, program.axes[-1], *program.random.sample(others, 2)):
         scope.add_integer(*position)

@@ -92,6 +92,10 @@ class Program:
     fault: str | None
     budget: int
     """Statements left to write."""
+    is_tame: bool = False
+    """For WebGPU: floats are as in `fuzz.tame`, and a plane may have any size."""
+    lacks: tuple[str, ...] = ()
+    """Types that the device does not have, or has no atomics of, as in `atomic u64`."""
     axes: list[Int] = field(default_factory=list)
     unit: Int = Int("unit", 0, 0)  # noqa: RUF009
     arguments: dict[str, str] = field(default_factory=dict)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from fuzz import arrays, integers, values
+from fuzz import arrays, integers, tame, values
 from fuzz.intervals import INT_MAX, combine, literal
 from fuzz.scope import Int, Scope, Type, Variable, indent
 
@@ -47,6 +47,7 @@ def _statement(scope: Scope) -> list[str]:
         (2 * may_wait * (not program.is_plain), lambda: arrays.publish(scope)),
         (may_wait * (not program.is_plain), lambda: _vote(scope)),
         (2 * (program.fault == "assert"), lambda: [f"assert {integers.condition(scope)}"]),
+        (2 * may_wait * may_loop * program.is_tame, lambda: _agreed_loop(scope)),
     )
 
 
@@ -103,7 +104,7 @@ def _assign(scope: Scope) -> list[str]:
         return [f"{name}[{lane}] = {values.value(scope, type.scalar)}"]
     source = scope.uniform() if scope.chance(0.15) else scope
     symbol = scope.pick(("=", "^=") if type.name == "bool" else ("=", "=", "+=", "+=", "-=", "*="))
-    return [f"{name} {symbol} {values.value(source, type)}"]
+    return [tame.assignment(scope, type, name, symbol, values.value(source, type))]
 
 
 def _exit(scope: Scope) -> list[str]:
@@ -242,6 +243,20 @@ def _vote(scope: Scope) -> list[str]:
     line = f"{name} = int(cb.sync_{vote}({integers.condition(scope)}))"
     scope.add_integer(name, 0, scope.program.cube_size, is_uniform=True)
     return [line]
+
+
+def _agreed_loop(scope: Scope) -> list[str]:
+    """Barriers under a count that is the same across the cube, though no compiler can prove it."""
+    shared = [array for array in scope.program.arrays if array.role == "shared"]
+    if not shared:
+        return _vote(scope)
+    (array,), count, name = shared, scope.name("agreed"), scope.name("j")
+    element = f"{array.names[0]}[{scope.between(0, array.shape[0] - 1)}]"
+    line = f"{count} = int(cb.u8({element}{'[0]' * bool(array.type.lanes)})) % 4"
+    scope.add_integer(count, 0, 3, is_uniform=True)
+    body = scope.inner(loops=scope.loops + 1, loop_has_barriers=True)
+    body.add_integer(name, 0, 2, is_uniform=True)
+    return [line, f"for {name} in range({count}):", *_loop_body(scope, body, arrays.publish(body))]
 
 
 def helper_call(scope: Scope, type: Type) -> str:

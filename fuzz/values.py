@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fuzz import arrays, integers, statements
+from fuzz import arrays, integers, statements, tame
 from fuzz.scope import FLOATS, INTEGERS, SMALL_FLOATS, Scope, Type
 
 _EXACT = ("sqrt", "floor", "ceil", "trunc", "rint")
@@ -19,6 +19,8 @@ _SHUFFLES = ("shuffle", "shuffle_xor", "shuffle_up", "shuffle_down")
 
 
 def literal(scope: Scope, type: Type) -> str:
+    if type.is_float and scope.program.is_tame:
+        return str(scope.pick(tame.LITERALS))
     if type.is_float:
         return str(scope.pick((0.0, -0.0, 1.0, -1.0, 0.5, 2.0, 0.1, 3.0, -2.5, 1e-3, 300.0)))
     low, high = type.limits
@@ -32,6 +34,10 @@ def constant(scope: Scope, type: Type) -> str:
     return f"cb.splat({text}, {type.lanes})" if type.lanes else text
 
 
+def _converted(scope: Scope, type: Type, text: object) -> str:
+    return tame.tamed(scope, type, f"{type}({text})")
+
+
 def value(scope: Scope, type: Type, depth: int = 2) -> str:
     if type.name == "bool":
         return integers.condition(scope, depth)
@@ -42,7 +48,7 @@ def value(scope: Scope, type: Type, depth: int = 2) -> str:
             (7 * bool(names), lambda: scope.pick(names)),
             (3, lambda: arrays.load(scope, type)),
             (0.7, lambda: constant(scope, type)),
-            (not type.lanes, lambda: f"{type}({integers.affine(scope)})"),
+            (not type.lanes, lambda: _converted(scope, type, integers.affine(scope))),
         )
 
     def operand(of: Type = type) -> str:
@@ -59,7 +65,7 @@ def value(scope: Scope, type: Type, depth: int = 2) -> str:
     def through_small_float() -> str:
         small = Type(scope.pick(SMALL_FLOATS), type.lanes)
         inner = arrays.load(scope, small) if scope.chance(0.5) else f"{small}({operand()})"
-        return f"{type}({inner})"
+        return _converted(scope, type, inner)
 
     is_rich, is_varying = not program.is_plain, not (scope.is_uniform or scope.is_pure)
     has_vectors = any(each.lanes for each in program.types)
@@ -68,14 +74,15 @@ def value(scope: Scope, type: Type, depth: int = 2) -> str:
         (2, lambda: value(scope, type, 0)),
         (9, lambda: (_float if type.is_float else _integer)(scope, type, depth - 1)),
         (1.5, chosen),
-        (1.5, lambda: f"{type}({operand(scope.any_type(type.lanes))})"),
+        (1.5, lambda: _converted(scope, type, operand(scope.any_type(type.lanes)))),
         (1.2, lambda: _mixed(scope, type, depth - 1)),
         (0.7 * is_rich, lambda: _reinterpreted(scope, type, depth - 1)),
         (0.4 * is_rich * type.is_float, through_small_float),
-        (0.7 * (not type.lanes), lambda: f"{type}({integers.integer(scope, depth)})"),
+        (0.7 * (not type.lanes), lambda: _converted(scope, type, integers.integer(scope, depth))),
         (2.5 * has_vectors, lambda: (_built if type.lanes else _taken)(scope, type, depth - 1)),
         (3 * program.uses_planes * is_varying, lambda: _plane(scope, type, depth - 1)),
-        (0.7 * may_call, lambda: statements.helper_call(scope, type)),
+        (0.7 * may_call, lambda: tame.tamed(scope, type, statements.helper_call(scope, type))),
+        (0.4 * program.is_tame * (not type.is_float), lambda: tame.scaled_integer(scope, type, 0)),
     )
 
 
@@ -95,6 +102,9 @@ def _without_nan(text: str) -> str:
 
 
 def _float(scope: Scope, type: Type, depth: int) -> str:
+    if scope.program.is_tame:
+        return tame.arithmetic(scope, type, depth)
+
     def operand() -> str:
         return value(scope, type, depth)
 
@@ -156,10 +166,12 @@ def _mixed(scope: Scope, type: Type, depth: int) -> str:
     names = {left.name, right.name}
     has_no_promotion = "u64" in names and any(name[0] == "i" for name in names)
     # NumPy widens a float to hold an integer, and Cubelet does not.
-    if has_no_promotion or (scope.program.is_plain and left.is_float != right.is_float):
+    is_plain, is_tame = scope.program.is_plain, scope.program.is_tame
+    if has_no_promotion or ((is_plain or is_tame) and left.is_float != right.is_float):
         right = left
-    symbol = scope.pick("+-*/" if left.is_float or not scope.program.is_plain else "+-*")
-    return f"{type}({value(scope, left, depth)} {symbol} {value(scope, right, depth)})"
+    symbol = scope.pick("+-*/" if (left.is_float or not is_plain) and not is_tame else "+-*")
+    text = f"{value(scope, left, depth)} {symbol} {value(scope, right, depth)}"
+    return _converted(scope, type, text)
 
 
 def _reinterpreted(scope: Scope, type: Type, depth: int) -> str:
@@ -171,7 +183,9 @@ def _reinterpreted(scope: Scope, type: Type, depth: int) -> str:
             sources += [Type(name, type.lanes)] * 4
         elif not rest and 1 < lanes <= 16 and type.lanes > 1:
             sources.append(Type(name, lanes))
-    source = scope.pick(sources)
+    source = scope.pick([each for each in sources if each.name not in scope.program.lacks])
+    if scope.program.is_tame:
+        return tame.reinterpreted(scope, source, type, depth)
     text = value(scope, source, depth)
     return f"cb.reinterpret({_without_nan(text) if source.is_float else text}, {type})"
 
@@ -188,24 +202,39 @@ def _built(scope: Scope, type: Type, depth: int) -> str:
 def _taken(scope: Scope, type: Type, depth: int) -> str:
     whole = scope.pick([each for each in scope.program.types if each.lanes])
     vector = f"({value(scope, whole, depth)})"
+    has_geometry = whole.is_float and not scope.program.is_tame
+
+    def reduced() -> str:
+        name = scope.pick(("sum", "prod", "min", "max"))
+        return f"{tame.reducible(scope, whole, vector, name)}.{name}()"
+
     text = scope.one_of(
         (3, lambda: f"{vector}[{integers.small(scope, 0, whole.lanes - 1)}]"),
-        (3, lambda: f"{vector}.{scope.pick(('sum', 'prod', 'min', 'max'))}()"),
-        (whole.is_float, lambda: f"cb.dot({vector}, {value(scope, whole, depth)})"),
-        (0.5 * whole.is_float, lambda: f"cb.magnitude({vector})"),
-        (0.3 * whole.is_float, lambda: f"cb.normalize({vector})[{whole.lanes - 1}]"),
+        (3, reduced),
+        (has_geometry, lambda: f"cb.dot({vector}, {value(scope, whole, depth)})"),
+        (0.5 * has_geometry, lambda: f"cb.magnitude({vector})"),
+        (0.3 * has_geometry, lambda: f"cb.normalize({vector})[{whole.lanes - 1}]"),
     )
-    return f"{type}({text})"
+    return _converted(scope, type, text)
 
 
 def _plane(scope: Scope, type: Type, depth: int) -> str:
     operand = value(scope, type, depth)
     source = scope.pick((scope, scope.uniform()))
+
+    def combined(names: tuple[str, ...]) -> str:
+        name = scope.pick(names)
+        return f"{name}({tame.reducible(scope, type, operand, name)})"
+
+    def unit(chooser: Scope, beyond: int) -> str:
+        number = integers.small(chooser, 0, 31 + beyond)
+        return f"{number} % (cb.PLANE_DIM + {beyond})" if scope.program.is_tame else number.text
+
     text = scope.one_of(
-        (3 * (type.lanes < 8), lambda: f"{scope.pick(('sum', 'prod', 'min', 'max'))}({operand})"),
-        (2 * (type.lanes < 8), lambda: f"{scope.pick(_SCANS)}({operand})"),
-        (3, lambda: f"{scope.pick(_SHUFFLES)}({operand}, {integers.small(source, 0, 33)})"),
-        (1, lambda: f"broadcast({operand}, {integers.small(scope.uniform(), 0, 31)})"),
+        (3 * (type.lanes < 8), lambda: combined(("sum", "prod", "min", "max"))),
+        (2 * (type.lanes < 8), lambda: combined(_SCANS)),
+        (3, lambda: f"{scope.pick(_SHUFFLES)}({operand}, {unit(source, 2)})"),
+        (1, lambda: f"broadcast({operand}, {unit(scope.uniform(), 0)})"),
         (not type.lanes, lambda: f"ballot({integers.condition(scope, depth)})"),
     )
-    return f"{type}(cb.plane.{text})"
+    return _converted(scope, type, f"cb.plane.{text}")

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +13,10 @@ import pytest
 
 import cubelet as cb
 from cubelet import _compiler
+from cubelet._devices import backend
 from cubelet._ir import ops
-from fuzz import edits
+from cubelet._target import WGSL
+from fuzz import edits, webgpu
 from fuzz.campaign import Campaign
 from fuzz.case import Case, Failure
 from fuzz.compare import compare
@@ -24,6 +26,8 @@ from fuzz.shrink import shrink
 from fuzz.workers import Worker
 
 DEVICES = tuple(str(device) for device in cb.devices() if device.kind != "check")
+ADAPTERS = tuple(name for name in DEVICES if name.startswith("webgpu"))
+EXACT = tuple(name for name in DEVICES if name not in ADAPTERS)
 
 
 def plant(monkeypatch, before):
@@ -59,8 +63,48 @@ other[i] = total"""
 
 @pytest.mark.parametrize("seed", range(40))
 def test_devices_agree_on_a_random_kernel(seed):
-    outcome = compare(generate(seed), DEVICES)
+    outcome = compare(generate(seed), EXACT)
     assert not isinstance(outcome, Failure), f"python -m fuzz --seeds {seed}\n{outcome.detail}"
+
+
+@pytest.mark.parametrize("adapter", ADAPTERS)
+@pytest.mark.parametrize("seed", range(16))
+def test_webgpu_agrees_on_a_random_kernel(adapter, seed, pytestconfig):
+    for_browsers = pytestconfig.option.browser_target
+    outcome = compare(webgpu.case_for(adapter, for_browsers, seed), (adapter,))
+    command = f"python -m fuzz --devices {adapter} --seeds {seed}"
+    command += " --browser-target" * for_browsers
+    assert not isinstance(outcome, Failure), f"{command}\n{outcome.detail}"
+
+
+@pytest.mark.parametrize("adapter", ADAPTERS)
+def test_random_kernels_find_a_fault_in_the_batched_path(adapter, monkeypatch):
+    real = _compiler.batch_units
+
+    def faulty(kernel, count, threads):
+        real(kernel, count, threads)
+        fast = kernel.body.ops[-2].regions[0]
+        fast.ops = [op for op in fast.ops if op.code is not ops.store]
+
+    monkeypatch.setattr(_compiler, "batch_units", faulty)
+    if backend(adapter).target is WGSL:
+        pytest.skip("code for browsers has no batches")
+    cases = (webgpu.case_for(adapter, False, seed) for seed in range(200))
+    large = (case for case in cases if len(case.grid) == 1 and math.prod(case.grid[0]) >= 1024)
+    kinds = (getattr(compare(case, (adapter,)), "kind", None) for case in large)
+    assert f"{adapter} differs from check" in kinds
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_tame_floats_do_not_depend_on_rounding(seed):
+    case = generate(seed, features=())
+    results = []
+    for options in ({"precision": "per_operation", "contract": False}, {"float_bits": 64}):
+        buffers, arguments = case.allocate()
+        with cb.use("check"), suppress(cb.KernelError):
+            case.launch(**options)(*arguments)
+        results.append(buffers)
+    assert not difference(*results, tame=True)
 
 
 def test_edited_kernels_end_in_a_result_or_an_error(tmp_path):
