@@ -23,6 +23,8 @@ _CUBE_DIMS = (
     *((8, 4, 1), (4, 9, 1), (7, 5, 1), (12, 3, 1), (16, 3, 1), (3, 3, 5), (1, 8, 5), (32, 2, 1)),
 )
 _WIDTHS = (1, 2, 2, 3, 3, 4, 4, 4, 5, 7, 8, 8, 12, 16, 17, 24, 33, 64)
+# WGSL's vectors have four lanes, and lavapipe takes minutes to compile many pieces.
+_TAME_WIDTHS = (1, 2, 2, 2, 3, 3, 4, 4, 4, 4, 5, 7, 8, 12)
 
 
 def generate(seed: int, features: tuple[str, ...] | None = None) -> Case:
@@ -43,7 +45,7 @@ def generate(seed: int, features: tuple[str, ...] | None = None) -> Case:
     program = Program(
         random,
         grid,
-        _types(random, is_plain, lacks),
+        _types(random, is_plain, lacks, _TAME_WIDTHS if is_tame else _WIDTHS),
         is_plain,
         is_dense=style == "dense",
         uses_planes=style == "cubes" and random.random() < 0.5,
@@ -89,12 +91,14 @@ def _lacking(features: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(name for names, needed in needs.items() if needed - present for name in names)
 
 
-def _types(random: Random, is_plain: bool, lacks: tuple[str, ...]) -> list[Type]:
+def _types(
+    random: Random, is_plain: bool, lacks: tuple[str, ...], widths: tuple[int, ...]
+) -> list[Type]:
     floats = [name for name in FLOATS if (name != "bf16" or not is_plain) and name not in lacks]
     names = random.choices([*INTEGERS, *floats, *floats, "f32", "i32"], k=random.randint(1, 3))
     types = [Type(name) for name in names]
     if not is_plain and random.random() < 0.35:
-        width = random.choice(_WIDTHS)
+        width = random.choice(widths)
         types += [Type(name, width) for name in names[:2]]
     return types
 
