@@ -43,7 +43,7 @@ from cubelet._passes.long_loops import unroll_long_loops
 from cubelet._passes.narrow_division import multiply_narrow_dividends
 from cubelet._passes.narrow_floats import Hardware, lower_narrow_floats
 from cubelet._passes.overflow import require_no_overflow
-from cubelet._passes.pins import pin_halves
+from cubelet._passes.pins import pin_identities, pin_roundings
 from cubelet._passes.precision import place_roundings
 from cubelet._passes.predicates import lower_predicates
 from cubelet._passes.prefetch import prefetch
@@ -59,7 +59,7 @@ from cubelet._passes.webgpu import features
 from cubelet._passes.webgpu.barriers import make_barriers_uniform
 from cubelet._passes.webgpu.batches import batch_size, batch_units
 from cubelet._passes.webgpu.host_values import pass_words
-from cubelet._passes.webgpu.lanes import spell_out_lanes
+from cubelet._passes.webgpu.lanes import spell_out_lanes, widest_for_webgpu
 from cubelet._passes.webgpu.small_values import widen_small_values
 from cubelet._passes.webgpu.storage import native_types
 from cubelet._passes.webgpu.wide_integers import split_wide_integers
@@ -70,7 +70,6 @@ from cubelet._target import Target
 _GPU_THREADS = 128
 # One 16-byte access of the smallest elements.
 _CUDA_LANES = 16
-_WGSL_LANES = 4
 
 
 @dataclass(frozen=True)
@@ -115,7 +114,7 @@ def inspect(kernel: Kernel, target: Target) -> CompiledKernel:
 def widest_vector(kernel: Kernel, target: Target) -> int:
     if target.kind == "cpu":
         return widest_for_cpu(kernel)
-    return _CUDA_LANES if target.kind == "cuda" else _WGSL_LANES
+    return _CUDA_LANES if target.kind == "cuda" else widest_for_webgpu(kernel)
 
 
 def _hardware(target: Target) -> Hardware:
@@ -172,8 +171,7 @@ class _Pipeline:
         self.stage("simplify", simplify, remove_dead_code)
         if is_webgpu:
             features.require_features(self.kernel, target)
-        else:
-            self.stage("narrow_division", multiply_narrow_dividends)
+        self.stage("narrow_division", lambda k: multiply_narrow_dividends(k, pins=is_webgpu))
         self.stage("narrow_floats", lambda k: lower_narrow_floats(k, _hardware(target), functions))
         self.stage("short_loops", expand_short_loops, simplify)
         self.stage("ranges", prove, promote_locals, simplify, remove_dead_code)
@@ -222,7 +220,7 @@ class _Pipeline:
         # What is exported is to be read, so it is written once, for one unit.
         is_exported = target.name == "wgsl"
         batch = 1 if is_exported else batch_size(kernel)
-        quorum = Quorum.WHOLE if batch > 1 else Quorum.ACTIVE
+        quorum = Quorum.RUN if batch > 1 else Quorum.ACTIVE
         self.stage("early_checks", *[lambda k: check_early(k, quorum)] * (not is_exported))
         self.stage(
             "layout",
@@ -234,7 +232,8 @@ class _Pipeline:
             self.stage("batches", lambda k: batch_units(k, batch, threads))
         self.stage("lanes", spell_out_lanes, simplify, remove_dead_code)
         self.stage("words", lambda k: pack_words(k, target), lambda k: pass_words(k, target))
-        self.stage("small_values", simplify, pin_halves, lambda k: widen_small_values(k, native))
+        self.stage("pins", simplify, pin_roundings, pin_identities)
+        self.stage("small_values", lambda k: widen_small_values(k, native))
         self.stage("wide_integers", lambda k: split_wide_integers(k, native, library_for_webgpu))
         self.stage("cleanup", simplify, remove_dead_code)
         self.stage("barriers", make_barriers_uniform, simplify, remove_dead_code)

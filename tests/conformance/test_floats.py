@@ -71,9 +71,17 @@ def test_exact_functions(device, operands, name):
 @pytest.mark.parametrize("name", FLOATS)
 def test_literals_convert_once_and_identities_are_not_assumed(device, operands, name):
     texts = ["a * 0.1", "a / 3", "1 / a", "a + 0.0", "a - 0.0", "0.0 - a", "a * 0", "a * 1"]
-    texts += ["a - a", "a / a", "a == a", "a == 0.1", "a + 16777217", "(a + 1.0) - 1.0"]
+    texts += ["a - a", "a / a", "a == a", "a == 0.1", "a + 16777217"]
     table = in_numpy((name,), *texts)
     check_expressions(device, operands, (name,), singles(name), table, "f64")
+
+
+@pytest.mark.parametrize("name", FLOATS)
+def test_sums_and_products_keep_their_order(device, operands, name):
+    table = in_numpy((name,), "(a + 1.0) - 1.0", "(a + 1.0) - a", "a * 3.0 * 0.1")
+    # WebGPU promises this only without contraction.
+    options = {"contract": not device.is_webgpu}
+    check_expressions(device, operands, (name,), singles(name), table, "f64", **options)
 
 
 @pytest.mark.parametrize("name", FLOATS)

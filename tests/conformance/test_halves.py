@@ -11,6 +11,7 @@ import cubelet as cb
 from support import planes
 from support.columns import check_columns, evaluate
 from support.formats import boundaries, every_code, integer_boundaries, rounded, saturated, widened
+from support.latitude import is_subnormal, without_underflow
 from support.reference import float_table
 from support.values import HALVES, assert_same, awkward_inputs, dtype_of, random_values
 
@@ -39,7 +40,7 @@ def test_narrowing_rounds_once(device, hardware, source, width):
     a = boundaries(HALVES, dtype_of(source).type)
     expected = [(f"cb.{name}(a)", rounded(a, name)) for name in HALVES]
     expected += [(text, widened(values, np.float32)) for text, values in expected]
-    check_columns(device, {"a": a}, expected, width=width)
+    check_columns(device, {"a": a}, expected, strict=True, width=width)
 
 
 @pytest.mark.parametrize("source", ["i32", "u32", "i64", "u64"])
@@ -77,7 +78,7 @@ def test_storing_a_double_or_a_literal_rounds_once(device):
     ],
 )
 def test_operations_round_where_the_mode_says(device, name, mode, width):
-    inputs = awkward_inputs(name, 4001, "abc")
+    inputs = without_underflow(device, awkward_inputs(name, 4001, "abc"))
     a, b, c = (widened(each, np.float32) for each in inputs.values())
     inputs["n"] = n = random_values("i16", len(a))
 
@@ -155,6 +156,9 @@ def test_math_functions_of_every_code(device, name, mode):
         actual = widened(actual)
         right = np.where(np.isnan(exact), np.isnan(actual), (low <= actual) & (actual <= high))
         right |= np.isnan(a) | np.isnan(b)  # C libraries differ on signalling NaNs
+        if device.is_webgpu:
+            right |= is_subnormal(inputs["a"]) | is_subnormal(inputs["b"])
+            right |= (actual == 0) & is_subnormal(exact, np.dtype(np.float32))
         assert right.all(), f"{text} of {a[~right][:3]}, {b[~right][:3]}: {actual[~right][:3]}"
 
 
@@ -195,7 +199,11 @@ def test_plane_operations_take_rounded_values(device, name, mode):
         (planes.reduction(np.multiply), np.where(whole < 0, -1.0, 1.0)),
     ]
     for row, (operation, values) in enumerate(expected):
-        assert_same(out[row], planes.apply(operation, values, present), f"result {row}")
+        assert_same(
+            out[row],
+            planes.apply(operation, values, present, device.target.plane_dim),
+            f"result {row}",
+        )
 
 
 @pytest.mark.parametrize("space", ["global", "shared"])

@@ -11,6 +11,7 @@ import pytest
 import cubelet as cb
 from support import accuracy
 from support.accuracy import FUNCTIONS, evaluate
+from support.latitude import is_software, is_subnormal
 
 both_types = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 every_function = pytest.mark.parametrize("name", FUNCTIONS)
@@ -34,6 +35,12 @@ def assert_same_as_cpu(name, *operands):
     assert_same(evaluate(plain_kernel, getattr(cb, name), *operands), expected)
 
 
+def flushed(device, results, exact, *operands):
+    """Where WebGPU may have taken a subnormal operand or result for zero."""
+    found = (results == 0) & is_subnormal(exact, results.dtype)
+    return device.is_webgpu & np.any([found, *map(is_subnormal, operands)], axis=0)
+
+
 @both_types
 @every_function
 def test_accuracy_and_special_values(device, name, dtype):
@@ -41,14 +48,27 @@ def test_accuracy_and_special_values(device, name, dtype):
     random = accuracy.random_operands(name, dtype, 300)
     operands = [np.concatenate(each) for each in zip(special, random, strict=True)]
     results = evaluate(device.kernel, getattr(cb, name), *operands)
-    assert_within_bound(name, accuracy.errors(name, results, *operands), operands)
+    errors = accuracy.errors(name, results, *operands)
+    errors[flushed(device, results, accuracy.on_host(name, *operands), *operands)] = 0
+    assert_within_bound(name, errors, operands)
+    if device.is_webgpu and dtype is np.float32:
+        many = accuracy.random_operands(name, dtype, 20_000, seed=1)
+        found, exact = (
+            evaluate(device.kernel, getattr(cb, name), *many),
+            accuracy.on_host(name, *many),
+        )
+        errors = accuracy.single_errors(found, exact)
+        errors[flushed(device, found, exact, *many)] = 0
+        assert_within_bound(name, errors, many)
+    if is_software(device) and name not in ("exp", "pow", "sin"):  # those with branches
+        return
 
     # Shuffled, a lane's neighbours take other paths than it does.
     order = np.random.default_rng(0).permutation(len(results))
     lanes = evaluate(device.kernel, getattr(cb, name), *(each[order] for each in operands), width=3)
     assert_same(lanes, results[order])
 
-    if device.name != "cpu":
+    if device.name != "cpu" and not device.is_webgpu:
         assert_same_as_cpu(name, *operands)
     if device.name.startswith("cuda"):
         assert_same_as_cpu(name, *accuracy.random_operands(name, dtype, 1 << 20))
@@ -109,7 +129,7 @@ def test_results_that_are_exact(device, dtype):
         assert_same(results, np.array(expected, dtype))
 
     info = np.finfo(dtype)
-    exponents = np.arange(info.minexp - info.nmant, info.maxexp)
+    exponents = np.arange(info.minexp - (0 if device.is_webgpu else info.nmant), info.maxexp)
     check(cb.exp2, np.ldexp(1.0, exponents), exponents)
     check(cb.log2, exponents, np.ldexp(1.0, exponents))
     check(cb.log10, range(11), [10**n for n in range(11)])
@@ -154,7 +174,12 @@ def test_division_with_remainder_is_exact(device, name, dtype, width):
     ]
     with np.errstate(all="ignore"):
         expected = reference(*operands)
-    assert_same(evaluate(device.kernel, function, *operands, width=width), expected)
+    results = evaluate(device.kernel, function, *operands, width=width)
+    if device.is_webgpu and name != "fmod":  # which alone is all integer work
+        with np.errstate(all="ignore"):
+            kept = ~flushed(device, results, expected, *operands, np.fmod(*operands))
+        results, expected = results[kept], expected[kept]
+    assert_same(results, expected)
 
 
 @pytest.mark.parametrize("width", [None, 3])

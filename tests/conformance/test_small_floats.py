@@ -30,21 +30,21 @@ def test_every_code_widens_and_comes_back(device, hardware, width):
         codes = inputs[letter] = np.resize(every_code(name), 259)
         back = rounded(codes, name)  # which is the same code, but for e5m2's infinities
         expected += [(letter, widened(codes, np.float32)), (f"cb.f32({letter})", back)]
-    check_columns(device, inputs, expected, width=width)
+    check_columns(device, inputs, expected, strict=True, width=width)
 
 
 @pytest.mark.parametrize("source", ["f16", "bf16", "f32", "f64"])
 def test_narrowing_rounds_once_and_saturates(device, hardware, source):
     a = every_code(source) if source in HALVES else boundaries(SMALL_FLOATS, dtype_of(source).type)
     expected = [(f"cb.{name}(a)", rounded(a, name)) for name in SMALL_FLOATS]
-    check_columns(device, {"a": a}, expected)
+    check_columns(device, {"a": a}, expected, strict=True)
 
 
 @pytest.mark.parametrize("width", [2, 3])
 def test_a_store_narrows_each_lane(device, width):
     a = boundaries(SMALL_FLOATS, np.float32)
     expected = [("a", rounded(a, name)) for name in SMALL_FLOATS]
-    check_columns(device, {"a": a}, expected, width=width, divergent=True)
+    check_columns(device, {"a": a}, expected, strict=True, width=width, divergent=True)
 
 
 def test_integers_round_once(device):

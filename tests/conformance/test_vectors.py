@@ -102,7 +102,9 @@ def test_reductions_fold_the_upper_half_onto_the_lower(device, name, width):
     if dtype.itemsize == 2:
         table = {t: rounded(v, name) if v.dtype == np.float32 else v for t, v in table.items()}
     inputs = {"a": given[0].ravel(), "b": given[1].ravel()}
-    check_columns(device, inputs, table.items(), width=width, precision="per_operation")
+    # WebGPU promises the order only without contraction.
+    options = {"precision": "per_operation", "contract": not device.is_webgpu}
+    check_columns(device, inputs, table.items(), width=width, **options)
 
 
 @pytest.mark.parametrize("name", ["u8", "f16", "f64"])
@@ -193,8 +195,13 @@ def test_vectors_cross_barriers_and_planes(device):
     run[1, 45](cb.as_vectors(x.ravel(), 3), cb.as_vectors(out, 3))
     present, out = np.tile(np.arange(45) % 5 > 0, (3, 1)), out.reshape(3, 45, 3)
     assert_same(out[0], x[::-1] - x)
-    assert_same(out[1].T, planes.apply(planes.shuffle(lambda lane: lane + 1), x.T, present))
-    assert_same(out[2].T, planes.apply(planes.reduction(np.add), x.T, present))
+    assert_same(
+        out[1].T,
+        planes.apply(planes.shuffle(lambda lane: lane + 1), x.T, present, device.target.plane_dim),
+    )
+    assert_same(
+        out[2].T, planes.apply(planes.reduction(np.add), x.T, present, device.target.plane_dim)
+    )
 
 
 @pytest.mark.parametrize(("name", "width"), [("f8e5m2", 3), ("bool", 5), ("bf16", 16)])

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 import cubelet as cb
-from support.values import differs, dtype_of, spelling
+from support.latitude import excused
+from support.values import FLOATS, differs, dtype_of, spelling
 
 # Each literal case is code to compile and each uniform one a launch, so those take a sample.
 SAMPLE_SIZES = {"literal": 8, "uniform": 64, "varying": None}
@@ -79,7 +80,12 @@ def check_expressions(device, operands, types, cases, table, result="i64", **opt
         kernel.over(len(cases) + 2)(out, *(np.array(c, dtype_of(t)) for c, t in columns))
     with np.errstate(all="ignore"):
         expected = [[reference(*case) for reference in table.values()] for case in cases]
-    _compare(out, expected, cases, list(table))
+    given = [
+        np.array(c, dtype_of(t))
+        for c, t in zip(zip(*cases, strict=True), types, strict=True)
+        if t in FLOATS
+    ]
+    _compare(device, out, expected, cases, list(table), given)
 
 
 def _literal_cases(function, out, cases: cb.Const[tuple]):
@@ -119,10 +125,10 @@ def check_function(device, operands, function, cases):
     else:
         a, b = np.array(cases, np.int32).T.copy()
         device.kernel(_varying_cases).over(len(cases))(function, out, a, b)
-    _compare(out, expected, cases, [f"result {column}" for column in range(out.shape[1])])
+    _compare(device, out, expected, cases, [f"result {column}" for column in range(out.shape[1])])
 
 
-def _compare(out, expected, cases, labels):
+def _compare(device, out, expected, cases, labels, floats=()):
     __tracebackhide__ = True
     if out.dtype.kind == "f":
         expected = np.array(expected, out.dtype)
@@ -130,6 +136,8 @@ def _compare(out, expected, cases, labels):
         bits = [[int(value) % 2**64 for value in row] for row in expected]
         expected = np.array(bits, np.uint64).astype(out.dtype)
     wrong = differs(out, expected)
+    for column, label in enumerate(labels):
+        wrong[:, column] &= ~excused(device, label, out[:, column], expected[:, column], floats)
     lines = [
         f"{labels[column]} of {cases[row]}: got {out[row, column]}, "
         f"expected {expected[row, column]} ({wrong[:, column].sum()} cases differ)"

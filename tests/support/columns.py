@@ -1,8 +1,11 @@
 """Run many expressions of whole arrays in one kernel, on scalars or on vectors."""
 
+import re
+
 import numpy as np
 
 import cubelet as cb
+from support.latitude import excused
 from support.values import differs
 
 SOURCE = """\
@@ -55,19 +58,28 @@ def evaluate(device, inputs, columns, width=None, divergent=False, **options):
     return [outs[group][row, :count] for group, row in places]
 
 
-def check_columns(device, inputs, expected, **options):
-    """Compare each `(text, array)` of `expected`, stored as that array's dtype, bit for bit."""
+def check_columns(device, inputs, expected, strict=False, **options):
+    """Compare each `(text, array)` of `expected`, stored as that array's dtype, bit for bit.
+
+    With `strict`, WebGPU gets none of its latitude.
+    """
     __tracebackhide__ = True
     expected = list(expected)
     columns = [(text, array.dtype) for text, array in expected]
-    compare(inputs, evaluate(device, inputs, columns, **options), expected)
+    compare(device, inputs, evaluate(device, inputs, columns, **options), expected, strict)
 
 
-def compare(inputs, results, expected):
+def compare(device, inputs, results, expected, strict=False):
     __tracebackhide__ = True
     lines = []
     for actual, (text, right) in zip(results, expected, strict=True):
-        wrong = np.flatnonzero(differs(actual, right))
+        wrong = differs(actual, right)
+        if not strict:
+            operands = [
+                values for name, values in inputs.items() if re.search(rf"\b{name}\b", text)
+            ]
+            wrong &= ~excused(device, text, actual, right, operands)
+        wrong = np.flatnonzero(wrong)
         for row in wrong[:2]:
             given = ", ".join(f"{name}={values[row].item()!r}" for name, values in inputs.items())
             lines.append(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from cubelet import _lang as cb
 from cubelet._ir import types
 from cubelet._lang.dtypes import f32, f64, i32, i64, u8, u16, u32, u64
 from cubelet._lang.functions import copysign, isnan, leading_zeros, reinterpret, select
@@ -87,6 +88,10 @@ def _double_to_odd(x: Any) -> Any:
     nearest: Any = f32(x)
     bits, back = reinterpret(nearest, u32), abs(f64(nearest))
     bits = select(back > abs(x), bits - 1 | 1, select(back < abs(x), bits | 1, bits))
+    if cb.target().kind == "webgpu":  # whose conversion may flush a subnormal
+        steps = abs(x) * 2.0**149
+        small = u32(steps) | u32(f64(u32(steps)) != steps) | u32(reinterpret(x, u64) >> 63) << 31
+        bits = select(abs(x) < 2.0**-126, small, bits)
     return reinterpret(bits, f32)
 
 

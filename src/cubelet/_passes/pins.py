@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from cubelet._ir import machine, ops, types
 from cubelet._ir.builder import Builder
-from cubelet._ir.nodes import Constant, Kernel, Op, Value
+from cubelet._ir.nodes import Constant, Flag, Kernel, Op, Value
 from cubelet._ir.rewriting import Replacement, rewrite
 
 _SUMS = (ops.add, ops.sub)
+_ARITHMETIC = (*_SUMS, ops.mul, ops.div, ops.fma)
+_CONVERTING = (ops.cast, ops.extract, ops.vector, ops.splat, ops.insert, ops.shuffle)
 
 
 def pin_sums(kernel: Kernel) -> None:
@@ -35,16 +39,38 @@ def _is_made_by(value: Value, codes: tuple[object, ...]) -> bool:
     )
 
 
-def pin_halves(kernel: Kernel) -> None:
-    """Drivers take `f32(f16(x))` for `x`."""
+def pin_roundings(kernel: Kernel) -> None:
+    """Keep the roundings that a kernel asks for: by a cast, its precision or `contract=False`."""
+    options = kernel.options
 
     def rule(builder: Builder, op: Op) -> Replacement:
-        match op:
-            case Op(ops.cast, [half]) if half.type.scalar is types.f16:
-                if _is_made_by(
-                    half, (ops.cast, ops.extract, ops.vector, ops.splat, ops.insert, ops.shuffle)
-                ):
-                    op.operands[0] = builder.emit(machine.pin, half)
+        if op.code not in (ops.cast, *_ARITHMETIC) or not op.operands[0].type.is_float:
+            return None
+        is_half = op.operands[0].type.scalar is types.f16
+        makers: tuple[object, ...] = ()
+        if op.code is ops.cast:
+            # Drivers take `f32(f16(x))` for `x`, and `f64(f32(n))` for `f64(n)`.
+            if op.result.type.is_integer or op.result.type.bits > op.operands[0].type.bits:
+                makers = (*_CONVERTING, *_ARITHMETIC) if is_half else _CONVERTING
+        elif is_half or not (options.contract or options.fast_math):
+            makers = (*_CONVERTING, *_ARITHMETIC)
+        for place, value in enumerate(op.operands):
+            if makers and _is_made_by(value, makers):
+                op.operands[place] = builder.emit(machine.pin, value)
+        return None
+
+    rewrite(kernel, rule)
+
+
+def pin_identities(kernel: Kernel) -> None:
+    """Drivers take `x * 0` and `x - x` for 0, which loses a NaN, and `-0.0 + 0.0` for -0.0."""
+
+    def rule(builder: Builder, op: Op) -> Replacement:
+        if op.code in _ARITHMETIC and op.result.type.is_float and not op.flags & Flag.FAST:
+            for place, value in enumerate(op.operands):
+                is_repeated = op.code in (ops.sub, ops.div) and value is op.operands[1 - place]
+                if is_repeated or (isinstance(value, Constant) and not np.any(value.value)):
+                    op.operands[place] = builder.emit(machine.pin, value)
         return None
 
     rewrite(kernel, rule)

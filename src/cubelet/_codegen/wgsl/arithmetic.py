@@ -121,6 +121,12 @@ def _dividing(sign: str, truncating: str) -> Rule:
     return rule
 
 
+def _rounding(name: str) -> Rule:
+    return lambda functions, op, x: (
+        _function(functions, op, x) if x.type.scalar is types.f64 else call(name, x.type, x)
+    )
+
+
 def _is_refined(op: Op) -> bool:
     return op.result.type.scalar is types.f32 and not op.flags & Flag.FAST
 
@@ -130,14 +136,16 @@ def _shift(sign: str) -> Rule:
 
     def rule(_: Functions, op: Op, value: Term, count: Term) -> Term:
         type, bits = value.type, value.type.bits
-        if count.number is not None and 0 <= count.number < bits:
-            return _infix(value, sign, _convert(count, types.u32))
+        fills = type.is_signed and sign == ">>"
+        if count.number is not None:
+            if not (0 <= count.number < bits or fills):
+                return literal(0, type)
+            known = count.number if 0 <= count.number < bits else bits - 1
+            return _infix(value, sign, literal(known, type.of(types.u32)))
         count = _convert(count, count.type.unsigned)
         last = literal(bits - 1, count.type)
         shifted = _infix(value, sign, _convert(call("min", count.type, count, last), types.u32))
-        if type.is_signed and sign == ">>":
-            return shifted
-        return _select(_compare(count, "<=", last), shifted, literal(0, type))
+        return shifted if fills else _select(_compare(count, "<=", last), shifted, literal(0, type))
 
     return rule
 
@@ -224,8 +232,8 @@ _SIGNS = {
     ops.eq: "==", ops.lt: "<", ops.le: "<=", ops.gt: ">", ops.ge: ">=",
 }  # fmt: skip
 _BUILTINS = {
-    ops.abs_: "abs", ops.fma: "fma", ops.floor: "floor", ops.ceil: "ceil", ops.trunc: "trunc",
-    ops.rint: "round", ops.count_ones: "countOneBits", ops.reverse_bits: "reverseBits",
+    ops.abs_: "abs", ops.fma: "fma", ops.floor: "floor", ops.ceil: "ceil",
+    ops.count_ones: "countOneBits", ops.reverse_bits: "reverseBits",
     ops.leading_zeros: "countLeadingZeros", ops.trailing_zeros: "countTrailingZeros",
 }  # fmt: skip
 
@@ -235,6 +243,8 @@ RULES: dict[Opcode, Rule] = {
     **dict.fromkeys(_FUNCTIONS, _function),
     ops.add: _add,
     ops.neg: _neg,
+    ops.trunc: _rounding("trunc"),
+    ops.rint: _rounding("round"),
     ops.min_: _python_extreme("min", "<"),
     ops.max_: _python_extreme("max", ">"),
     ops.minimum: _propagating_nan("min"),

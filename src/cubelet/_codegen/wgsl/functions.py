@@ -41,15 +41,26 @@ _TEMPLATES = {
     "fmin": _extreme("<", "|", _IGNORING),
     "fmax": _extreme(">", "&", _IGNORING),
     # WGSL's own may be a few ULP off, so that `7.0 / 7.0` is under 1. One step corrects that.
-    "divide": """(a: $T, b: $T) -> $T {
+    # The step is a little short, so that it never spoils a result that was right. A GPU multiplies
+    # by the reciprocal, which would be flushed to zero for the largest divisors.
+    "divide": """(dividend: $T, divisor: $T) -> $T {
+    let scale = select($T(1), $T(0.25), (abs(divisor) > $T(0x1p126)));
+    let a = dividend * scale;
+    let b = divisor * scale;
     let rough = @pin(a / b);
     let rest = fma(-rough, b, a);
-    let better = fma(rest, $T(1) / b, rough);
+    let better = fma(rest, $T(0.9999998) / b, rough);
     return select(rough, better, @is_finite(better) & (rest != $T(0)));""",
     "root": """(x: $T) -> $T {
     let rough = @pin(sqrt(x));
-    let better = fma(fma(-rough, rough, x), $T(0.5) * inverseSqrt(x), rough);
+    let better = fma(fma(-rough, rough, x), $T(0.4999999) * inverseSqrt(x), rough);
     return select(rough, better, @is_finite(better));""",
+    # For f64, Mesa's `round` takes ties towards zero, and it and `trunc` lose the sign of a zero.
+    "rint": """(x: $T) -> $T {
+    let whole = @pin(abs(x) + $T(0x1p52)) - $T(0x1p52);
+    return select(x, @copysign(whole, x), (abs(x) < $T(0x1p52)));""",
+    "trunc": """(x: $T) -> $T {
+    return @copysign(trunc(x), x);""",
     # Some drivers' `tanh` overflows into NaN.
     "bounded_tanh": """(x: $T) -> $T {
     return select(tanh(clamp(x, $T(-10), $T(10))), x, @is_nan(x));""",

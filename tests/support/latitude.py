@@ -1,0 +1,62 @@
+"""Where floats on WebGPU may differ from IEEE 754's. On other devices nothing is excused."""
+
+import re
+
+import ml_dtypes
+import numpy as np
+
+import cubelet as cb
+from support.formats import widened
+from support.values import dtype_of
+
+_FLUSHED = [dtype_of(name) for name in ("bf16", "f32", "f64")]
+_DIVIDES = re.compile(r"/|sqrt|recip|magnitude|normalize|\*\* -")
+_DIVIDES_INSIDE = re.compile(r"\b(log\w*|a?tan[h2]?|a(sin|cos)h?|erfc|r?hypot)\(|\*\* (b|cb)")
+_KEEPS_SIGNS = re.compile(r"copysign|minimum|maximum|fmin|fmax")
+
+
+def is_software(device):
+    """Such a driver divides exactly, and takes far longer to compile a kernel than to run it."""
+    return device.is_webgpu and cb.device(device.name).is_software
+
+
+def is_subnormal(values, dtype=None):
+    """Where `values` are too small to be normal in `dtype`, if a driver may flush that type."""
+    dtype = values.dtype if dtype is None else dtype
+    if dtype not in _FLUSHED:
+        return np.zeros(values.shape, bool)
+    sizes = np.abs(widened(values))
+    return (sizes > 0) & (sizes < float(ml_dtypes.finfo(dtype).tiny))
+
+
+def without_underflow(device, inputs):
+    """With 0 for each value so small that a product of three such could be flushed."""
+
+    def cleared(values):
+        if not device.is_webgpu or values.dtype not in _FLUSHED:
+            return values
+        least = float(ml_dtypes.finfo(values.dtype).tiny) ** 0.25
+        return np.where(np.abs(widened(values)) < least, np.zeros_like(values), values)
+
+    return {name: cleared(values) for name, values in inputs.items()}
+
+
+def excused(device, text, actual, expected, operands):
+    """Where `actual` is a fair result of `text`, whatever its bits. `operands` are arrays."""
+    fair = np.zeros(actual.shape, bool)
+    if not device.is_webgpu:
+        return fair
+    for values in operands:
+        fair |= is_subnormal(values)
+    if actual.dtype.kind in "biu":
+        return fair
+    is_single = actual.itemsize < 8 or any(each.dtype == np.float32 for each in operands)
+    working = np.dtype(np.float32 if is_single else np.float64)
+    actual, expected = widened(actual), widened(expected)
+    fair |= (actual == 0) & is_subnormal(expected, working)
+    if not is_software(device):
+        if not _KEEPS_SIGNS.search(text):
+            fair |= actual == expected
+        if _DIVIDES.search(text) or _DIVIDES_INSIDE.search(text):
+            fair |= np.isclose(actual, expected, rtol=2 * np.finfo(working).eps, atol=0)
+    return fair
