@@ -16,4 +16,4 @@ def test_a_nest_matches_its_lock_step_run(device, seed):
         x = random_integers((6, count_units(dim)), seed=n)
         out = np.zeros_like(x)
         kernel[6, dim](x, out, n)
-        assert_same(out, program.expected(x, n), program.source)
+        assert_same(out, program.expected(x, n, device.target.plane_dim), program.source)

@@ -10,8 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from support.planes import PLANE_DIM
-
 HEADER = """\
 import cubelet as cb
 
@@ -36,11 +34,20 @@ class Program:
         lines, self.body = self.block(Scope(), 6)
         self.source = HEADER + textwrap.indent("\n".join(lines), "    ") + "\n"
 
-    def expected(self, x, n):
+    def expected(self, x, n, plane_dim):
         out = np.zeros_like(x)
         for cube, row in enumerate(x):
             me = np.arange(len(row))
-            state = {"a": row.astype(int), "b": me, "c": n, "d": 1, "me": me, "cube": cube, "n": n}
+            state = {
+                "a": row.astype(int),
+                "b": me,
+                "c": n,
+                "d": 1,
+                "me": me,
+                "cube": cube,
+                "n": n,
+                "plane_dim": plane_dim,
+            }
             state |= {"out": out[cube], "cells": np.zeros((len(row), 3), int), "jumps": [None]}
             self.body(state, np.ones(len(row), bool))
         return out
@@ -83,7 +90,7 @@ class Program:
         text = self.expression(scope, False)
 
         def compute(state, mask):
-            plane = state["me"] // PLANE_DIM
+            plane = state["me"] // state["plane_dim"]
             return np.bincount(plane, eval(text, {}, state) * mask).astype(int)[plane]
 
         return self._assign(f"cb.plane.sum({text})", compute)

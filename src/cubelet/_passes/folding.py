@@ -119,6 +119,9 @@ def _bitwise(builder: Builder, op: Op) -> Replacement:
     left, right = op.operands
     if left is right:
         return constant(0, left.type) if op.code is ops.xor else left
+    if op.code is not ops.xor and left.source and left.source.code is op.code:
+        if right in left.source.operands:
+            return left
     number = _number(right)
     if number == 0:
         return right if op.code is ops.and_ else left

@@ -42,6 +42,9 @@ def lay_out_for_gpu(kernel: Kernel, gang: int, threads: int) -> None:
         task = builder.emit(ops.add, builder.emit(ops.mul, cube[0], threads), thread)
         extents = [builder.cast(extent, int_type.unsigned) for extent in layout.task_extents()]
         *row, column = _digits(builder, builder.cast(task, int_type.unsigned), extents)
+        if kernel.rank:  # a run is the whole axis, so that its test is the same in every thread
+            for number, bound in enumerate((constant(0, int_type), kernel.extents[kernel.axis])):
+                layout.positions[machine.run_bound, number] = bound
         is_task = builder.emit(ops.lt, (*row, column)[0], extents[0])
         builder.branch(is_task, lambda: layout.gang_of_row(row, column))
     builder.do(ops.yield_)

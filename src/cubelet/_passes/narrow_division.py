@@ -9,25 +9,28 @@ import functools
 
 import numpy as np
 
-from cubelet._ir import evaluation, ops, types
+from cubelet._ir import evaluation, machine, ops, types
 from cubelet._ir.builder import Builder
 from cubelet._ir.nodes import Constant, Kernel, Op, Value
 from cubelet._ir.rewriting import Replacement, rewrite
 from cubelet._ir.types import Type
 
 
-def multiply_narrow_dividends(kernel: Kernel) -> None:
-    rewrite(kernel, _rule)
+def multiply_narrow_dividends(kernel: Kernel, pins: bool) -> None:
+    """With `pins`, the target would otherwise be free to merge the two products."""
 
+    def rule(builder: Builder, op: Op) -> Replacement:
+        match op:
+            case Op(ops.div, [Value(source=Op(ops.cast, [narrow])) as x, Constant(float(divisor))]):
+                if x.type.scalar is types.f32 and 8 <= narrow.type.bits <= 16:
+                    if parts := _reciprocal(narrow.type.scalar, divisor):
+                        builder.flags = 0
+                        small = builder.emit(ops.mul, x, parts[1])
+                        small = builder.emit(machine.pin, small) if pins else small
+                        return builder.emit(ops.fma, x, parts[0], small)
+        return None
 
-def _rule(builder: Builder, op: Op) -> Replacement:
-    match op:
-        case Op(ops.div, [Value(source=Op(ops.cast, [narrow])) as x, Constant(float(divisor))]):
-            if x.type.scalar is types.f32 and 8 <= narrow.type.bits <= 16:
-                if parts := _reciprocal(narrow.type.scalar, divisor):
-                    builder.flags = 0
-                    return builder.emit(ops.fma, x, parts[0], builder.emit(ops.mul, x, parts[1]))
-    return None
+    rewrite(kernel, rule)
 
 
 @functools.lru_cache(maxsize=256)

@@ -31,6 +31,11 @@ fn count_votes(flag: bool, invocation: u32) -> i32 {
     }
     return workgroupUniformLoad(&tally);
 }"""
+# WGSL promises that workgroup memory starts as zeros, but wgpu-native leaves it as it was.
+_CLEAR_VOTES = """    if invocation == 0u {
+        atomicStore(&votes, 0);
+    }
+    workgroupBarrier();"""
 
 
 def generate_for_webgpu(kernel: Kernel, target: Target, threads: int, batch: int) -> Shader:
@@ -99,6 +104,7 @@ class _Emitter(Statements):
             f"@compute @workgroup_size({threads})",
             "fn main(" + "\n" * bool(builtins) + "".join(builtins) + ") {",
             *(f"    {declaration}" for declaration in self.interface.locals),
+            *[_CLEAR_VOTES] * self.has_votes,
             *self.lines,
             "}\n",
         ]

@@ -19,7 +19,8 @@ PARAMETER_BYTES = 1 << 16
 
 _BATCH_DISPATCHES = 128
 _BATCH_UNITS = 1 << 24
-"""So much work is worth starting at once."""
+"""So much work is worth starting at once. Each batch since a wait takes four times more, since an
+H100 idles for 50 µs between batches."""
 _BATCHES_IN_FLIGHT = 64
 _CHUNK_BYTES = 32 << 20
 """Bounds the host memory that a transfer needs."""
@@ -66,7 +67,7 @@ class Queue:
         compute.dispatch_workgroups(x, y, z)
         self._dispatches += 1
         self._units += x * y * z * units
-        is_large = self._units >= _BATCH_UNITS and not self._timestamps
+        is_large = self._units >= _BATCH_UNITS << 2 * self._batches and not self._timestamps
         if is_large or self._dispatches >= _BATCH_DISPATCHES:
             self.submit()
             if self._batches >= _BATCHES_IN_FLIGHT:

@@ -8,7 +8,7 @@ eight neighbours 858, and eight a workgroup apart 2,968.
 from __future__ import annotations
 
 from cubelet._ir import ops
-from cubelet._ir.builder import TRUE, Builder, constant
+from cubelet._ir.builder import Builder, constant
 from cubelet._ir.nodes import Buffer, Flag, Kernel, Op, Region, Space, Value
 from cubelet._ir.rewriting import clone_op
 from cubelet._passes.analysis.cost import straight_cost
@@ -50,10 +50,11 @@ def batch_units(kernel: Kernel, count: int, threads: int) -> None:
 
     units = [{first: builder.emit(ops.add, first, number * threads)} for number in range(count)]
     copy(head + tests, *units)
-    is_safe: Value = TRUE
+    is_safe = units[-1][if_unit.operands[0]]  # if the last is a unit, so are the others
     for unit in units:
-        for (condition,) in (if_unit.operands, if_safe.operands):
-            is_safe = builder.emit(ops.and_, is_safe, unit.get(condition, condition))
+        is_safe = builder.emit(
+            ops.and_, is_safe, unit.get(if_safe.operands[0], if_safe.operands[0])
+        )
 
     def one_unit(ahead: Value) -> tuple[Value, list[Value], list[Value]]:
         unit = {first: builder.emit(ops.add, first, ahead)}

@@ -9,6 +9,15 @@ from cubelet._ir.nodes import Kernel, Op
 from cubelet._ir.rewriting import Replacement, rewrite
 
 
+def widest_for_webgpu(kernel: Kernel) -> int:
+    """NVIDIA's driver miscompiles vectors of 64-bit integers, and of bools that a loop carries."""
+    for op in kernel.walk():
+        for type in (result.type for result in op.results if result.type.is_vector):
+            if (type.is_integer and type.bits == 64) or (type.is_bool and op.regions):
+                return 1
+    return 4
+
+
 def spell_out_lanes(kernel: Kernel) -> None:
     rewrite(kernel, _rule)
 
