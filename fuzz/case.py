@@ -40,8 +40,8 @@ class Case:
     """What to call `.compile()` for, which verifies the IR after each pass."""
     is_tame: bool = False
     """Whether its floats are those of `fuzz.tame`."""
-    reference: str = "check"
-    """The `check` device that has the others' `PLANE_DIM`."""
+    plane_dim: int = 32
+    """Of the devices. `check` is given it through its target, since there is no `check:1`."""
     for_browsers: bool = False
     """Whether the devices, which are WebGPU's, run the code that browsers get."""
 
@@ -64,13 +64,19 @@ class Case:
         """A program that shows the failure and needs only Cubelet."""
         helpers = inspect.getsource(data).partition("import numpy as np\n")[2].strip()
         grid = f".over({self.grid[0]})" if len(self.grid) == 1 else str(list(self.grid))
+        planes = [
+            "import dataclasses",
+            "check = cb._devices.backend('check')",
+            f"check.target = dataclasses.replace(check.target, plane_dim={self.plane_dim})",
+        ]
         browsers = [f"cb._devices.backend({name!r}).target = cb._target.WGSL" for name in devices]
         compared = "results[0], results[-1]" + ", tame=True" * self.is_tame
         lines = [
+            *(planes if self.plane_dim != 32 else []),
             *(browsers if self.for_browsers else []),
             f"launch = cb.kernel(kernel, **{self.options}){grid}",
             "results = []",
-            f"for device in {(self.reference, *devices)}:",
+            f"for device in {('check', *devices)}:",
             *(f"    {name} = {text}" for name, text in self.buffers.items()),
             f"    arguments = [{', '.join(self.arguments.values())}]",
             *([f"    launch.compile(*arguments, target={self.target!r})"] if self.target else []),

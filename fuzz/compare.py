@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import traceback
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -21,14 +22,12 @@ def compare(case: Case, devices: tuple[str, ...]) -> Failure | str:
     step = "check"
     try:
         # With its checks on, `check` shows that the others may safely run without theirs.
-        expected, fault = _run(case, case.launch(checked=True), case.reference)
+        expected, fault = _run(case, case.launch(checked=True), "check")
         if fault and fault.kind != case.fault:
             return Failure(f"check reports {fault.kind}", str(fault))
         launch = case.launch()
         for step in devices:
-            device = backend(step)
-            with mock.patch.object(device, "target", WGSL if case.for_browsers else device.target):
-                found, raised = _run(case, launch, step)
+            found, raised = _run(case, launch, step)
             if (raised and raised.kind) != (fault and fault.kind):
                 return Failure(f"{step} faults differently", f"check: {fault}\n{step}: {raised}")
             if detail := difference(expected, found, case.is_tame):
@@ -51,8 +50,13 @@ def compare(case: Case, devices: tuple[str, ...]) -> Failure | str:
 
 def _run(case: Case, launch: cb.Launch, device: str) -> tuple[Any, cb.KernelError | None]:
     buffers, arguments = case.allocate()
+    target = backend(device).target
+    if device == "check":
+        target = replace(target, plane_dim=case.plane_dim)
+    elif case.for_browsers:
+        target = WGSL
     try:
-        with cb.use(device):
+        with cb.use(device), mock.patch.object(backend(device), "target", target):
             launch(*arguments)
     except cb.KernelError as error:
         return buffers, error

@@ -18,7 +18,7 @@ def case_for(device: str, for_browsers: bool, seed: int) -> Case:
     target = WGSL if for_browsers else backend(device).target
     return replace(
         generate(seed, target.features),
-        reference=f"check:{target.plane_dim}",
+        plane_dim=target.plane_dim,
         for_browsers=target is WGSL,
     )
 
