@@ -8,6 +8,7 @@ import pytest
 import cubelet as cb
 from support.columns import check_columns, evaluate
 from support.formats import every_code, widened
+from support.latitude import fewer_lanes
 from support.stages import stage
 from support.values import FLOATS, HALVES, SMALL_FLOATS, assert_same, awkward_inputs, dtype_of
 
@@ -30,7 +31,7 @@ NEVER_FUSED = ["((p := a * b) - c) + (p - c)", "(q := a * b) - q", "abs(a * b) -
 @pytest.mark.parametrize("contract", [True, False])
 @pytest.mark.parametrize(("name", "width"), [("f32", None), ("f64", None), ("f32", 19)])
 def test_each_form_fuses_only_with_contract(device, name, width, contract):
-    step = 2.0 ** (-12 if name == "f32" else -27)
+    step, width = 2.0 ** (-12 if name == "f32" else -27), fewer_lanes(device, width)
     a, c = (np.full(41, value, dtype_of(name)) for value in (1 + step, 1 + 2 * step))
     lost = np.full_like(a, step * step)
     expected = [(text, lost * sign if contract else lost * 0) for text, sign in FUSED.items()]

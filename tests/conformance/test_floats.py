@@ -65,7 +65,8 @@ def test_exact_functions(device, operands, name):
     table["math.isnan(a)"] = math.isnan
     table["a ** 2"] = in_numpy((name,), "a * a")["a * a"]
     table["cb.clamp(a, -1.0, 2.0)"] = lambda a: min(max(a, -1.0), 2.0)
-    check_expressions(device, operands, (name,), singles(name), table, "f64")
+    large = [(float(dtype_of(name).type(a)),) for a in (2**22 + 0.5, -(2**40) - 1.5, 2**52 - 0.5)]
+    check_expressions(device, operands, (name,), singles(name) + large, table, "f64")
 
 
 @pytest.mark.parametrize("name", FLOATS)

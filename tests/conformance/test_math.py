@@ -11,7 +11,7 @@ import pytest
 import cubelet as cb
 from support import accuracy
 from support.accuracy import FUNCTIONS, evaluate
-from support.latitude import is_software, is_subnormal
+from support.latitude import fewer_lanes, is_software, is_subnormal, quick_options
 
 both_types = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 every_function = pytest.mark.parametrize("name", FUNCTIONS)
@@ -47,14 +47,15 @@ def test_accuracy_and_special_values(device, name, dtype):
     special = accuracy.special_operands(dtype, FUNCTIONS[name].arity)
     random = accuracy.random_operands(name, dtype, 300)
     operands = [np.concatenate(each) for each in zip(special, random, strict=True)]
-    results = evaluate(device.kernel, getattr(cb, name), *operands)
+    make_kernel = functools.cache(device.kernel(**quick_options(device)))
+    results = evaluate(make_kernel, getattr(cb, name), *operands)
     errors = accuracy.errors(name, results, *operands)
     errors[flushed(device, results, accuracy.on_host(name, *operands), *operands)] = 0
     assert_within_bound(name, errors, operands)
     if device.is_webgpu and dtype is np.float32:
         many = accuracy.random_operands(name, dtype, 20_000, seed=1)
         found, exact = (
-            evaluate(device.kernel, getattr(cb, name), *many),
+            evaluate(make_kernel, getattr(cb, name), *many),
             accuracy.on_host(name, *many),
         )
         errors = accuracy.single_errors(found, exact)
@@ -65,7 +66,7 @@ def test_accuracy_and_special_values(device, name, dtype):
 
     # Shuffled, a lane's neighbours take other paths than it does.
     order = np.random.default_rng(0).permutation(len(results))
-    lanes = evaluate(device.kernel, getattr(cb, name), *(each[order] for each in operands), width=3)
+    lanes = evaluate(make_kernel, getattr(cb, name), *(each[order] for each in operands), width=3)
     assert_same(lanes, results[order])
 
     if device.name != "cpu" and not device.is_webgpu:
@@ -98,6 +99,7 @@ def test_singles_need_no_64_bit_type(name):
 @pytest.mark.parametrize("name", ["sin", "pow"])
 def test_widths_and_options_change_no_bit(device, name, width, options):
     function, operands = getattr(cb, name), accuracy.random_operands(name, np.float32, 300)
+    width = fewer_lanes(device, width)
     results = evaluate(device.kernel(**options), function, *operands, width=width)
     assert_same(results, evaluate(plain_kernel, function, *operands))
 

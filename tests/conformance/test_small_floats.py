@@ -9,6 +9,7 @@ import pytest
 import cubelet as cb
 from support.columns import check_columns
 from support.formats import boundaries, every_code, integer_boundaries, rounded, saturated, widened
+from support.latitude import without_underflow
 from support.values import HALVES, SMALL_FLOATS, assert_same, awkward_inputs, dtype_of
 
 
@@ -79,7 +80,7 @@ def test_the_stated_overflows_as_literals_and_loaded(device):
 
 @pytest.mark.parametrize("name", SMALL_FLOATS)
 def test_they_compute_as_f32(device, name):
-    inputs = awkward_inputs(name, 3)
+    inputs = without_underflow(device, awkward_inputs(name, 3))
     a, b = (widened(each, np.float32) for each in inputs.values())
     with np.errstate(all="ignore"):
         table = {text: eval(text, {"a": a, "b": b}) for text in ("a * b / b", "-a", "a + 0.1")}

@@ -7,6 +7,7 @@ import cubelet as cb
 from support import planes
 from support.columns import check_columns
 from support.formats import rounded, saturated, widened
+from support.latitude import fewer_lanes
 from support.reference import float_table, fold, integer_functions, maximum, minimum, tabulate
 from support.values import (
     INTEGERS,
@@ -22,7 +23,7 @@ from support.values import (
     ("name", "width"), list(zip(INTEGERS, (4, 3, 4, 2, 17, 8, 1, 3), strict=True))
 )
 def test_integer_operations_apply_to_each_lane(device, name, width):
-    inputs = awkward_inputs(name, 300)
+    inputs, width = awkward_inputs(name, 300), fewer_lanes(device, width)
     table = tabulate(integer_functions(name), **inputs)
     a = inputs["a"]
     table |= {f"cb.{to}(a)": a.astype(dtype_of(to)) for to in ("i8", "u64", "f32")}
@@ -79,6 +80,7 @@ def test_math_and_scalars_broadcast(device):
     ],
 )
 def test_reductions_fold_the_upper_half_onto_the_lower(device, name, width):
+    width = fewer_lanes(device, width)
     generator, dtype = np.random.default_rng(width), dtype_of(name)
     if name in INTEGERS:
         given = random_integers((2, 37, width), -99, 99).astype(dtype)

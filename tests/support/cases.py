@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 import cubelet as cb
-from support.latitude import excused
+from support.latitude import excused, quick_options
 from support.values import FLOATS, differs, dtype_of, spelling
 
 # Each literal case is code to compile and each uniform one a launch, so those take a sample.
@@ -68,6 +68,8 @@ def check_expressions(device, operands, types, cases, table, result="i64", **opt
             ),
         ]
     )
+    if set(types) & set(FLOATS):
+        options = quick_options(device) | options
     kernel = device.from_source(source, "case").with_options(**options)
     out = np.zeros((len(cases), len(table)), dtype_of(result))
     if operands == "literal":

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 import cubelet as cb
-from support.latitude import excused
+from support.latitude import excused, quick_options
 from support.values import differs
 
 SOURCE = """\
@@ -47,6 +47,7 @@ def evaluate(device, inputs, columns, width=None, divergent=False, **options):
     )
     arrays = [np.resize(values, size) for values in inputs.values()] + outs
     arrays = [cb.as_vectors(array, width) for array in arrays] if width else arrays
+    options = quick_options(device) | options
     launch = device.from_source(source, "columns").with_options(**options).over(units)
     chosen = np.random.default_rng(0).random(units) < 0.5
     launch(chosen, *arrays)

@@ -2,14 +2,15 @@
 
 import re
 
-import ml_dtypes
 import numpy as np
 
 import cubelet as cb
 from support.formats import widened
 from support.values import dtype_of
 
-_FLUSHED = [dtype_of(name) for name in ("bf16", "f32", "f64")]
+# The least normal number of each type whose arithmetic may flush smaller ones.
+_FLUSHED = {dtype_of(name): 2.0**-126 for name in ("f8e8m0fnu", "bf16", "f32")}
+_FLUSHED[dtype_of("f64")] = 2.0**-1022
 _DIVIDES = re.compile(r"/|sqrt|recip|magnitude|normalize|\*\* -")
 _DIVIDES_INSIDE = re.compile(r"\b(log\w*|a?tan[h2]?|a(sin|cos)h?|erfc|r?hypot)\(|\*\* (b|cb)")
 _KEEPS_SIGNS = re.compile(r"copysign|minimum|maximum|fmin|fmax")
@@ -20,22 +21,32 @@ def is_software(device):
     return device.is_webgpu and cb.device(device.name).is_software
 
 
+def quick_options(device):
+    """Bounds checks, which have their own tests, are most of what a software driver compiles."""
+    return {"checked": False} if is_software(device) else {}
+
+
+def fewer_lanes(device, width):
+    """For a software driver, a width that is still more than one of WGSL's vectors."""
+    return min(width, 6) if width and is_software(device) else width
+
+
 def is_subnormal(values, dtype=None):
     """Where `values` are too small to be normal in `dtype`, if a driver may flush that type."""
     dtype = values.dtype if dtype is None else dtype
     if dtype not in _FLUSHED:
         return np.zeros(values.shape, bool)
     sizes = np.abs(widened(values))
-    return (sizes > 0) & (sizes < float(ml_dtypes.finfo(dtype).tiny))
+    return (sizes > 0) & (sizes < _FLUSHED[dtype])
 
 
 def without_underflow(device, inputs):
-    """With 0 for each value so small that a product of three such could be flushed."""
+    """With code 0 for each value so small that a product of such could be flushed."""
 
     def cleared(values):
         if not device.is_webgpu or values.dtype not in _FLUSHED:
             return values
-        least = float(ml_dtypes.finfo(values.dtype).tiny) ** 0.25
+        least = _FLUSHED[values.dtype] ** 0.25
         return np.where(np.abs(widened(values)) < least, np.zeros_like(values), values)
 
     return {name: cleared(values) for name, values in inputs.items()}

@@ -11,6 +11,7 @@ from cubelet._ir.rewriting import Replacement, rewrite
 
 _SUMS = (ops.add, ops.sub)
 _ARITHMETIC = (*_SUMS, ops.mul, ops.div, ops.fma)
+_ORDERINGS = (ops.lt, ops.le, ops.gt, ops.ge)
 _CONVERTING = (ops.cast, ops.extract, ops.vector, ops.splat, ops.insert, ops.shuffle)
 
 
@@ -63,14 +64,34 @@ def pin_roundings(kernel: Kernel) -> None:
 
 
 def pin_identities(kernel: Kernel) -> None:
-    """Drivers take `x * 0` and `x - x` for 0, which loses a NaN, and `-0.0 + 0.0` for -0.0."""
+    """Hide an operand where a driver would use a rule that is false for NaN, infinity or -0.0."""
 
     def rule(builder: Builder, op: Op) -> Replacement:
-        if op.code in _ARITHMETIC and op.result.type.is_float and not op.flags & Flag.FAST:
-            for place, value in enumerate(op.operands):
-                is_repeated = op.code in (ops.sub, ops.div) and value is op.operands[1 - place]
-                if is_repeated or (isinstance(value, Constant) and not np.any(value.value)):
-                    op.operands[place] = builder.emit(machine.pin, value)
+        for place, value in enumerate(op.operands):
+            if value.type.is_float and not op.flags & Flag.FAST and _invites_a_rule(op, value):
+                op.operands[place] = builder.emit(machine.pin, value)
         return None
 
     rewrite(kernel, rule)
+
+
+def _invites_a_rule(op: Op, value: Value) -> bool:
+    if op.code is ops.select:  # `a if a < b else b` becomes an instruction that drops NaNs
+        test = op.operands[0].source
+        if test is None or test.code not in _ORDERINGS or value is not op.operands[1]:
+            return False
+        return all(_is_among(each, test) for each in op.operands[1:])
+    if isinstance(value, Constant) and op.code in _ARITHMETIC:  # `x * 0`, `x + 0.0`
+        is_divisor = op.code is ops.div and value is op.operands[1]
+        if is_divisor and value.type.scalar is types.f64:  # `x * (1 / 3)`, which f32 corrects
+            return True
+        return not (np.any(value.value) and np.all(np.isfinite(value.value)))
+    is_binary = op.code in (ops.sub, ops.div, ops.eq, ops.ne, *_ORDERINGS)
+    return is_binary and op.operands[0] is op.operands[1]  # `x - x`, `x == x`
+
+
+def _is_among(value: Value, op: Op) -> bool:
+    return any(
+        each is value or (isinstance(each, Constant) and isinstance(value, Constant))
+        for each in op.operands
+    )

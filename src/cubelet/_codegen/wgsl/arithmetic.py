@@ -97,9 +97,14 @@ def _neg(_: Functions, op: Op, a: Term) -> Term:
 
 
 def _python_extreme(name: str, beats: str) -> Rule:
-    return lambda _, op, a, b: (
-        _select(_compare(b, beats, a), b, a) if a.type.is_float else call(name, a.type, a, b)
-    )
+    def rule(functions: Functions, op: Op, a: Term, b: Term) -> Term:
+        if not a.type.is_float:
+            return call(name, a.type, a, b)
+        # NVIDIA would make the plain choice its own `min`, which drops a NaN.
+        chosen = b if op.flags & Flag.FAST else _pin(functions, op, b)
+        return _select(_compare(b, beats, a), chosen, a)
+
+    return rule
 
 
 def _propagating_nan(name: str) -> Rule:
@@ -191,7 +196,7 @@ def _reinterpret(_: Functions, op: Op, value: Term) -> Term:
 
 def _pin(functions: Functions, op: Op, value: Term) -> Term:
     if value.type.scalar is not types.f16:
-        return _function(functions, op, value)
+        return functions.call("pin", value)
     zero = Term(functions.zero(), types.u32)
     return _each_lane(value, value.type, lambda x: _half_from(_infix(_half_bits(x), "^", zero)))
 

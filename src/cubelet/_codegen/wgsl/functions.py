@@ -45,7 +45,7 @@ _TEMPLATES = {
     # by the reciprocal, which would be flushed to zero for the largest divisors.
     "divide": """(dividend: $T, divisor: $T) -> $T {
     let scale = select($T(1), $T(0.25), (abs(divisor) > $T(0x1p126)));
-    let a = dividend * scale;
+    let a = @pin(dividend * scale);
     let b = divisor * scale;
     let rough = @pin(a / b);
     let rest = fma(-rough, b, a);
@@ -55,12 +55,12 @@ _TEMPLATES = {
     let rough = @pin(sqrt(x));
     let better = fma(fma(-rough, rough, x), $T(0.4999999) * inverseSqrt(x), rough);
     return select(rough, better, @is_finite(better));""",
-    # For f64, Mesa's `round` takes ties towards zero, and it and `trunc` lose the sign of a zero.
+    # For f64, Mesa's `round` and `trunc` are wrong for ties, large numbers and -0.0.
     "rint": """(x: $T) -> $T {
     let whole = @pin(abs(x) + $T(0x1p52)) - $T(0x1p52);
     return select(x, @copysign(whole, x), (abs(x) < $T(0x1p52)));""",
     "trunc": """(x: $T) -> $T {
-    return @copysign(trunc(x), x);""",
+    return @copysign(floor(abs(x)), x);""",
     # Some drivers' `tanh` overflows into NaN.
     "bounded_tanh": """(x: $T) -> $T {
     return select(tanh(clamp(x, $T(-10), $T(10))), x, @is_nan(x));""",
