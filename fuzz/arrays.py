@@ -1,7 +1,7 @@
 """Arrays, made when first needed, and accesses to them that cannot race.
 
 Nothing writes an input. Each element of an output belongs to one unit. An array that is changed
-atomically has one commutative operation, whose result is unused.
+atomically has one commutative operation, whose result is unused, or else an element for each unit.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import math
 
 from fuzz import integers, tame, values
 from fuzz.intervals import combine, literal
-from fuzz.scope import SMALL_FLOATS, Array, Int, Scope, Type, indent
+from fuzz.scope import SMALL_FLOATS, Array, Int, Scope, Type, Variable, indent
 
 _MOST_SHARED_BYTES = 16_000  # which every WebGPU adapter has
 
@@ -204,6 +204,11 @@ def store(scope: Scope) -> list[str]:
     return store_in(scope, array, values.value(scope, type), scope.pick(("=", "+=", "-=")))
 
 
+def _amount(scope: Scope, type: Type) -> object:
+    """Sums of small whole numbers are exact in any order."""
+    return integers.small(scope, 1, 4) if type.is_float else values.value(scope, type, 1)
+
+
 def atomic(scope: Scope) -> list[str]:
     names = ("i32", "u32", "i64", "u64", "i16", "u16", "f32", "f64")
     type = Type(scope.pick([name for name in names if f"atomic {name}" not in scope.program.lacks]))
@@ -212,9 +217,29 @@ def atomic(scope: Scope) -> list[str]:
     array = create(scope, type, (scope.between(1, 9),), role)
     source = scope.pick((scope, scope.uniform()))
     index = integers.small(source, 0, array.shape[0] - 1)
-    # Sums of small whole numbers are exact in any order.
-    amount = integers.small(scope, 1, 4) if type.is_float else values.value(scope, type, 1)
-    return [f"cb.atomic.{role}({array.names[0]}, {index}, {type}({amount}))"]
+    return [f"cb.atomic.{role}({array.names[0]}, {index}, {type}({_amount(scope, type)}))"]
+
+
+def own_atomics(scope: Scope) -> list[str]:
+    """Each unit has its own element, so that any operation will do and its result can be used."""
+    names = ("i32", "u32", "i64", "u64", "i16", "u16", "f16", "bf16", "f32", "f64")
+    type = Type(scope.pick([name for name in names if f"atomic {name}" not in scope.program.lacks]))
+    array = create(scope, type, (scope.program.unit.high + 1,), "own")
+    place, name, lines = f"{array.names[0]}, unit", scope.name("old"), []
+    roles = ("exchange", "compare_exchange", "load", "store", "min", "max", "add", "sub")
+    for _ in range(scope.between(1, 3)):
+        role = scope.pick(roles if type.is_float else (*roles, "and_", "or_", "xor"))
+        operands = [
+            f"{type}({_amount(scope, type)})"
+            for _ in range({"load": 0, "compare_exchange": 2}.get(role, 1))
+        ]
+        if role == "compare_exchange" and not type.is_float and scope.chance(0.5):
+            operands[0] = f"cb.atomic.load({place})"
+        lines.append(f"cb.atomic.{role}({', '.join([place, *operands])})")
+    if role == "store":
+        return lines
+    scope.variables.append(Variable(name, type, True))
+    return [*lines[:-1], f"{name} = {tame.tamed(scope, type, lines[-1])}"]
 
 
 def strided_loop(scope: Scope) -> list[str]:

@@ -48,6 +48,7 @@ def _statement(scope: Scope) -> list[str]:
         (may_wait * (not program.is_plain), lambda: _vote(scope)),
         (2 * (program.fault == "assert"), lambda: [f"assert {integers.condition(scope)}"]),
         (2 * may_wait * may_loop * program.is_tame, lambda: _agreed_loop(scope)),
+        (0.8 * program.is_tame * (not program.is_dense), lambda: arrays.own_atomics(scope)),
     )
 
 

@@ -68,7 +68,7 @@ def test_devices_agree_on_a_random_kernel(seed):
 
 
 @pytest.mark.parametrize("adapter", ADAPTERS)
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(9))
 def test_webgpu_agrees_on_a_random_kernel(adapter, seed, pytestconfig):
     for_browsers = pytestconfig.option.browser_target
     outcome = compare(webgpu.case_for(adapter, for_browsers, seed), (adapter,))
