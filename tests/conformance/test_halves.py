@@ -159,6 +159,10 @@ def test_math_functions_of_every_code(device, name, mode):
         if device.is_webgpu:
             right |= is_subnormal(inputs["a"]) | is_subnormal(inputs["b"])
             right |= (actual == 0) & is_subnormal(exact, np.dtype(np.float32))
+            if text == "a % b":  # a subnormal remainder is lost when `b` is added to it
+                right |= (actual == b) & is_subnormal(
+                    table["math.fmod(a, b)"], np.dtype(np.float32)
+                )
         assert right.all(), f"{text} of {a[~right][:3]}, {b[~right][:3]}: {actual[~right][:3]}"
 
 

@@ -37,7 +37,8 @@ def assert_same_as_cpu(name, *operands):
 
 def flushed(device, results, exact, *operands):
     """Where WebGPU may have taken a subnormal operand or result for zero."""
-    found = (results == 0) & is_subnormal(exact, results.dtype)
+    found = (results == 0) & (abs(exact) < np.finfo(results.dtype).tiny)
+    found &= np.signbit(results) == np.signbit(exact)
     return device.is_webgpu & np.any([found, *map(is_subnormal, operands)], axis=0)
 
 

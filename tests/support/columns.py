@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 import cubelet as cb
-from support.latitude import excused, quick_options
+from support.latitude import excused, is_software, quick_options
 from support.values import differs
 
 SOURCE = """\
@@ -27,6 +27,9 @@ def evaluate(device, inputs, columns, width=None, divergent=False, **options):
 
     With `divergent`, a random half of the units run, and then the others.
     """
+    asked = [np.dtype(dtype) for _, dtype in columns]
+    if is_software(device):
+        columns = [_in_a_word(text, np.dtype(dtype)) for text, dtype in columns]
     count = len(inputs["a"])
     units = -(-count // (width or 1))
     size = units * (width or 1)
@@ -56,7 +59,18 @@ def evaluate(device, inputs, columns, width=None, divergent=False, **options):
             idle = out.view(np.uint8).reshape(len(out), units, -1)[:, ~chosen]
             assert not idle.any(), "a unit outside the branch wrote"
         launch(~chosen, *arrays)
-    return [outs[group][row, :count] for group, row in places]
+    return [
+        outs[group][row, :count].astype(dtype, copy=False)
+        for (group, row), dtype in zip(places, asked, strict=True)
+    ]
+
+
+def _in_a_word(text, dtype):
+    """A store of part of a word is a loop, which a software driver is slow to compile."""
+    if dtype.kind not in "biu" or dtype.itemsize >= 4:
+        return text, dtype
+    kind = "bool" if dtype.kind == "b" else f"cb.{dtype.kind}{8 * dtype.itemsize}"
+    return f"cb.i32({kind}({text}))", np.dtype(np.int32)
 
 
 def check_columns(device, inputs, expected, strict=False, **options):

@@ -61,6 +61,8 @@ def _fmod_by_digits(x: Float, y: Float) -> Float:
 
 
 def _has_other_sign(remainder: Float, y: Float) -> Flag:
+    if cb.target().kind == "webgpu":  # whose comparisons may take a subnormal for zero
+        return (to_bits(remainder) << 1 != 0) & (to_bits(remainder) ^ to_bits(y) < 0)
     return (remainder != 0) & ((remainder < 0) != (y < 0))
 
 
