@@ -7,7 +7,7 @@ import pytest
 import cubelet as cb
 from support.columns import compare, evaluate
 from support.device import Device
-from support.latitude import is_software, without_underflow
+from support.latitude import is_software, lacks_doubles, without_underflow
 from support.reference import COMPARISONS, COPYSIGN, integer_functions
 from support.values import FLOATS, HALVES, INTEGERS, MODES, SMALL_FLOATS, awkward_inputs, dtype_of
 
@@ -105,4 +105,6 @@ def test_small_float_operators(other, name):
 @on_others("name", TYPES, ["i64", "f32"])
 def test_conversions(other, name):
     columns = [("bool(a)" if to == "bool" else f"cb.{to}(a)", dtype_of(to)) for to in TYPES]
+    if lacks_doubles(Device(other)) and name != "f64":
+        columns.remove(("cb.f64(a)", dtype_of("f64")))
     check_agreement(other, name, columns)

@@ -8,7 +8,7 @@ import pytest
 import cubelet as cb
 from support.columns import check_columns, evaluate
 from support.formats import every_code, widened
-from support.latitude import fewer_lanes
+from support.latitude import fewer_lanes, lacks_doubles
 from support.stages import stage
 from support.values import FLOATS, HALVES, SMALL_FLOATS, assert_same, awkward_inputs, dtype_of
 
@@ -89,7 +89,9 @@ def test_the_math_library_ignores_contract(device):
 def test_predicates_hold_for_every_float_type(device, fast_math, width):
     inputs = {name: np.resize(every_code(name), 1 << 16) for name in HALVES + SMALL_FLOATS}
     inputs |= {name: np.resize(awkward_inputs(name, 60000)["b"], 1 << 16) for name in FLOATS}
-    inputs, expected = dict(zip("abcdefghjk", inputs.values(), strict=True)), []
+    if lacks_doubles(device):
+        del inputs["f64"]
+    inputs, expected = dict(zip("abcdefghjk", inputs.values(), strict=False)), []
     for letter, values in inputs.items():
         x = widened(values)
         expected += [

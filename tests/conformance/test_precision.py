@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import cubelet as cb
+from support.latitude import lacks_doubles
 from support.values import MODES, assert_same, dtype_of
 
 INF = math.inf
@@ -153,7 +154,8 @@ OVERFLOWS = {
 
 @pytest.mark.parametrize("mode", MODES)
 def test_where_an_overflow_shows(device, mode):
-    functions = tuple(function for function, *_ in OVERFLOWS.values())
+    table = {t: row for t, row in OVERFLOWS.items() if t != "to f64" or not lacks_doubles(device)}
+    functions = tuple(function for function, *_ in table.values())
 
     @device.kernel(precision=mode)
     def run(x, flags, out):
@@ -164,8 +166,8 @@ def test_where_an_overflow_shows(device, mode):
     flags = np.arange(37) % 3 != 1
     out = np.zeros((len(functions), 37), np.float32)
     run[1, 37](np.full(37, 300, np.float16), flags, out)
-    expected = {text: row[1 + MODES.index(mode)] for text, row in OVERFLOWS.items()}
-    actual = {text: str(row[0]) for text, row in zip(OVERFLOWS, out.tolist(), strict=True)}
+    expected = {text: row[1 + MODES.index(mode)] for text, row in table.items()}
+    actual = {text: str(row[0]) for text, row in zip(table, out.tolist(), strict=True)}
     assert actual == {text: str(float(value)) for text, value in expected.items()}
     assert_same(out[:, flags], out[:, :1])
 

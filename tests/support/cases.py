@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 import cubelet as cb
-from support.latitude import excused, quick_options
+from support.latitude import excused, lacks_doubles, quick_options
 from support.values import FLOATS, differs, dtype_of, spelling
 
 # Each literal case is code to compile and each uniform one a launch, so those take a sample.
@@ -49,6 +49,9 @@ def check_expressions(device, operands, types, cases, table, result="i64", **opt
     `types` names the operands' types. Integer results are compared modulo 2**64.
     """
     __tracebackhide__ = True
+    tests_singles = "f64" not in types and any("f32" in each for each in (*types, *table))
+    if lacks_doubles(device) and result == "f64" and tests_singles:
+        table, result = {text: each for text, each in table.items() if "f64" not in text}, "f32"
     cases = sample(cases, operands)
     names = "abc"[: len(types)]
     typed = list(zip(names, map(spelling, types), strict=True))

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 import cubelet as cb
-from support.latitude import excused, is_software, quick_options
+from support.latitude import excused, is_software, lacks_doubles, quick_options
 from support.values import differs
 
 SOURCE = """\
@@ -76,10 +76,12 @@ def _in_a_word(text, dtype):
 def check_columns(device, inputs, expected, strict=False, **options):
     """Compare each `(text, array)` of `expected`, stored as that array's dtype, bit for bit.
 
-    With `strict`, WebGPU gets none of its latitude.
+    With `strict`, WebGPU gets none of its latitude. A target without f64 leaves those columns out.
     """
     __tracebackhide__ = True
     expected = list(expected)
+    if lacks_doubles(device) and all(each.dtype != np.float64 for each in inputs.values()):
+        expected = [(text, array) for text, array in expected if array.dtype != np.float64]
     columns = [(text, array.dtype) for text, array in expected]
     compare(device, inputs, evaluate(device, inputs, columns, **options), expected, strict)
 

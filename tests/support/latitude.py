@@ -21,6 +21,10 @@ def is_software(device):
     return device.is_webgpu and cb.device(device.name).is_software
 
 
+def lacks_doubles(device):
+    return device.is_webgpu and "shader-f64" not in device.target.features
+
+
 def quick_options(device):
     """Bounds checks, which have their own tests, are most of what a software driver compiles."""
     return {"checked": False} if is_software(device) else {}
