@@ -5,6 +5,8 @@ from cubelet._devices import device, devices, synchronize
 from cubelet._devices.protocol import Device
 from cubelet._errors import CompileError, Error, KernelError, LaunchError
 from cubelet._lang import *  # noqa: F403
+from cubelet._matrix import matrix
+from cubelet._matrix.pipelines import Pipeline, copy_async, pipeline
 from cubelet._runtime.array import Array, asarray, empty, zeros
 from cubelet._runtime.kernel import Kernel, Launch, from_source, kernel
 from cubelet._runtime.placement import use
@@ -18,12 +20,16 @@ __all__ = [
     "KernelError",
     "Launch",
     "LaunchError",
+    "Pipeline",
     "asarray",
+    "copy_async",
     "device",
     "devices",
     "empty",
     "from_source",
     "kernel",
+    "matrix",
+    "pipeline",
     "synchronize",
     "use",
     "zeros",

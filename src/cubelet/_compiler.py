@@ -49,6 +49,7 @@ from cubelet._passes.predicates import lower_predicates
 from cubelet._passes.prefetch import prefetch
 from cubelet._passes.promote_locals import promote_locals
 from cubelet._passes.prove import prove
+from cubelet._passes.remainders import fold_remainders
 from cubelet._passes.scans import expand_scans
 from cubelet._passes.short_loops import expand_short_loops
 from cubelet._passes.simplify import simplify
@@ -174,7 +175,7 @@ class _Pipeline:
         self.stage("narrow_division", lambda k: multiply_narrow_dividends(k, pins=is_webgpu))
         self.stage("narrow_floats", lambda k: lower_narrow_floats(k, _hardware(target), functions))
         self.stage("short_loops", expand_short_loops, simplify)
-        self.stage("ranges", prove, promote_locals, simplify, remove_dead_code)
+        self.stage("ranges", prove, promote_locals, fold_remainders, simplify, remove_dead_code)
         self.stage("hoist", hoist, choose_axis)
         if is_webgpu:
             return self.for_webgpu()

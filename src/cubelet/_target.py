@@ -38,7 +38,7 @@ class Target:
     compute_capability: int = 0
     """90 for `"sm_90"`, and 0 off CUDA."""
     features: tuple[str, ...] = ()
-    """WebGPU's optional features that the code may use, such as `"shader-f16"`."""
+    """What the code may use: WebGPU's optional features, such as `"shader-f16"`, or `"tma"`."""
 
 
 CPU = Target("cpu", "cpu", max_shared_bytes=1024 * 1024)
@@ -50,10 +50,12 @@ WGSL = Target("webgpu", "wgsl", max_shared_bytes=32 * 1024 - VOTE_BYTES, plane_d
 
 # The most that a cube may opt in to, in KiB, for each architecture that LLVM is asked for.
 _CUDA_SHARED_KIB = {75: 64, 80: 163, 86: 99, 87: 163, 89: 99, 90: 227, 100: 227, 120: 99}
+TENSOR_MAPS = "tma"
 OLDEST_CUDA = min(_CUDA_SHARED_KIB)
 
 
 def cuda_target(compute_capability: int) -> Target:
     """The newest known architecture whose PTX runs on a GPU of this compute capability."""
     known = max(number for number in _CUDA_SHARED_KIB if number <= compute_capability)
-    return Target("cuda", f"sm_{known}", _CUDA_SHARED_KIB[known] * 1024, compute_capability=known)
+    shared_bytes, features = _CUDA_SHARED_KIB[known] * 1024, (TENSOR_MAPS,) * (known == 90)
+    return Target("cuda", f"sm_{known}", shared_bytes, compute_capability=known, features=features)

@@ -11,8 +11,8 @@ It runs the tasks in `range(first, end)`, both i64 and never empty. `scratch` is
 of memory, aligned to 64, that no other thread uses meanwhile. The address of an empty array must
 still be readable for one element.
 
-**cuda.** `code` is PTX whose `entry` takes one parameter for each slot, then `reports` and a
-64-bit tag. With cubes, launch the grid of cube counts with blocks of `(CUBE_DIM, 1, 1)`. Under
+**cuda.** `code` is PTX whose `entry` takes one parameter for each slot, then `reports`, a
+64-bit tag and each of `tensor_maps`. With cubes, launch the grid of cube counts with blocks of `(CUBE_DIM, 1, 1)`. Under
 `.over`, launch a thread for each task, in a one-dimensional grid of `threads` a block. Either way
 ask for `shared_bytes` of dynamic shared memory.
 
@@ -28,10 +28,12 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from cubelet._errors import Location
+from cubelet._ir.assembly import TensorMap
 from cubelet._ir.reports import Fault, Message
 from cubelet._ir.types import Type
 
 MAX_RECORD_WORDS = 256
+TENSOR_MAP_BYTES = 128
 
 
 class Word(IntEnum):
@@ -74,6 +76,7 @@ class Program:
     scratch_bytes: int = 0
     task_cost: int | None = None
     """Roughly the instructions that one cpu task takes; None if a run-time loop decides."""
+    tensor_maps: tuple[TensorMap, ...] = ()
 
     def tasks(self, extents: Sequence[int]) -> int:
         if self.cube_dim or not extents:

@@ -54,6 +54,11 @@ class Frame:
     """Where `break` and `continue` go."""
     locations: dict[ast.AST, Location] = field(default_factory=dict)
 
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it is a part of the language, whose lines count as the user's call of it."""
+        return str(self.function.__module__).startswith("cubelet._matrix")
+
 
 class Site:
     """What is remembered of one loop while its body is translated again and again."""
@@ -88,6 +93,8 @@ class Context(Builder):
         self.allocated: list[Buffer] = []
         self.int_buffers: set[Buffer] = set()
         """The arrays whose dtype was given as `int`."""
+        self.last_calls: dict[object, tuple[Object, tuple[Object, ...]]] = {}
+        """The functions and arguments that a unit calls as it ends."""
         self.naming = ""
         """The variable that the current statement assigns, to name an array made for it."""
         self.selectors: dict[Buffer, int] = {}
@@ -106,6 +113,9 @@ class Context(Builder):
     def at(self, node: ast.AST) -> None:
         """Attribute the next operations and errors to `node`."""
         frame = self.frame
+        if frame.is_built_in:
+            self.location = frame.caller
+            return
         location = frame.locations.get(node)
         if location is None:
             location = frame.locations[node] = frame.source.locate(node, frame.name, frame.caller)

@@ -91,7 +91,7 @@ def store(context: Context, view: View, operand: Object) -> None:
     access(context, view, build)
 
 
-def allocate(context: Context, space: Space, shape: Object, dtype: Object) -> View:
+def allocate(context: Context, space: Space, shape: Object, dtype: Object, alignment: int = 16) -> View:
     what = f"The shape of cb.{space.value}"
     lengths = [
         constant_integer(context, each, what)
@@ -103,7 +103,7 @@ def allocate(context: Context, space: Space, shape: Object, dtype: Object) -> Vi
     # Each translation of a loop's body must find the same buffer, or its forms would never settle.
     key = context.site.key((context.location, element, *lengths))
     fresh = Buffer(
-        context.naming or space.value, element, space, math.prod(lengths), shape=tuple(lengths)
+        context.naming or space.value, element, space, math.prod(lengths), alignment, shape=tuple(lengths)
     )
     buffer: Buffer = context.site.known.setdefault(key, fresh)
     context.allocated.append(buffer)
@@ -111,7 +111,7 @@ def allocate(context: Context, space: Space, shape: Object, dtype: Object) -> Vi
         context.int_buffers.add(buffer)
     _check_room(context, space)
     if space is Space.LOCAL:
-        _zero(context, buffer)
+        clear(context, buffer)
     return views.contiguous(context, buffer, lengths)
 
 
@@ -133,7 +133,7 @@ def _check_room(context: Context, space: Space) -> None:
         )
 
 
-def _zero(context: Context, buffer: Buffer) -> None:
+def clear(context: Context, buffer: Buffer) -> None:
     zero = constant(0, buffer.element)
     if buffer.length <= _MOST_UNROLLED_ZEROS:
         for offset in range(buffer.length):

@@ -7,17 +7,25 @@ from types import FunctionType, MappingProxyType
 from typing import Any
 
 from cubelet._errors import CompileError
-from cubelet._frontend import calls, control, statements, views
+from cubelet._frontend import calls, control, memory, statements, views
 from cubelet._frontend.admission import admit
 from cubelet._frontend.captures import Captures
 from cubelet._frontend.context import Context, PathEnds
 from cubelet._frontend.definition import Definition
-from cubelet._frontend.intrinsics import builtins, cooperation, language, mathematics, vectors  # noqa: F401
+from cubelet._frontend.intrinsics import (  # noqa: F401
+    builtins,
+    cooperation,
+    internal,
+    language,
+    mathematics,
+    vectors,
+)
 from cubelet._frontend.promotion import typed
 from cubelet._frontend.source import FunctionNode
 from cubelet._frontend.values import Number, Object, Size, View, assemble, field_names
 from cubelet._ir import ops, types
-from cubelet._ir.nodes import Buffer, Kernel, Parameter, Space
+from cubelet._ir.nodes import Buffer, Kernel, Parameter, Region, Space
+from cubelet._ir.rewriting import clone
 from cubelet._ir.types import Type
 from cubelet._signature import Argument, ArrayArgument, ConstantArgument, ScalarArgument, Signature
 from cubelet._target import Options, Target
@@ -68,7 +76,27 @@ def _translate_kernel(context: Context, function: FunctionType, signature: Signa
         result = None
     if result is not None:
         raise statements.returned_value(context, result)
+    _make_last_calls(context)
     control.close(context, context.region)
+
+
+def _make_last_calls(context: Context) -> None:
+    """Put them at the end and before each `retire`, with their local arrays zeroed at the start."""
+    if not context.last_calls:
+        return
+    body, ending, start = context.kernel.body, Region(), Region()
+    for function, arguments in context.last_calls.values():
+        with context.inside(ending):
+            calls.call(context, function, arguments)
+        with context.inside(start):
+            for array in arguments:
+                if array.space is Space.LOCAL:
+                    memory.clear(context, array.buffers[0])
+    for region in [body, *(inner for op in body.walk() for inner in op.regions)]:
+        for place in reversed(range(len(region.ops))):
+            if region.ops[place].code is ops.retire:
+                region.ops[place:place] = clone(ending, {}).ops
+    body.ops = start.ops + body.ops + ending.ops
 
 
 def _parameter_names(node: FunctionNode) -> list[str]:

@@ -190,6 +190,18 @@ plane_reduce = Opcode("plane_reduce", (SAME,), SAME, Effect.CONVERGENT, _NUMBERS
 plane_scan = Opcode("plane_scan", (SAME,), SAME, Effect.CONVERGENT, _NUMBERS)
 """Of scalars; `detail` is `(add or mul, exclusive)`. Distances count the units present."""
 
+# CUDA only. `detail` is an `Assembly`, a Buffer or a `TensorMap`.
+
+assembly = Opcode("assembly", (), None, Effect.ORDER, rest=OWN)
+"""Inline PTX, with any number of results."""
+pure_assembly = Opcode("pure_assembly", (), None, rest=OWN)
+address = Opcode("address", (INDEX,), OWN)
+"""Of an offset into a buffer, for PTX that only reads there: a u32 if shared, and else a u64."""
+expose = Opcode("expose", (INDEX,), OWN, Effect.WRITE)
+"""The same for PTX that may write."""
+tensor_map = Opcode("tensor_map", (), OWN)
+"""The u64 address of a description that the launch passes."""
+
 # Reports. The operands after `require`'s condition are the scalars that the message shows.
 
 require = Opcode("require", (BOOL,), None, Effect.REPORT, rest=OWN)

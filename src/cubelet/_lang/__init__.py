@@ -2,6 +2,7 @@
 
 from cubelet._lang import atomic, plane
 from cubelet._lang.arrays import as_vectors, local, shared, table
+from cubelet._lang.assembly import ptx
 from cubelet._lang.control import (
     comptime,
     fence,
@@ -210,6 +211,7 @@ __all__ = [
     "normalize",
     "plane",
     "pow",
+    "ptx",
     "radians",
     "recip",
     "reinterpret",

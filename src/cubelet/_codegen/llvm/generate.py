@@ -31,7 +31,8 @@ def generate_for_cpu(
 
 def generate_for_cuda(kernel: Kernel, compute_capability: int, threads: int) -> Program:
     emitter = NvptxEmitter(kernel, threads)
-    ptx = toolchain.assemble(emitter.emit(), toolchain.nvidia(compute_capability), readable=True)
+    processor = toolchain.nvidia(compute_capability, emitter.has_assembly)
+    ptx = toolchain.assemble(emitter.emit(), processor, readable=True)
     return Program(
         kernel.name,
         emitter.entry,
@@ -42,4 +43,5 @@ def generate_for_cuda(kernel: Kernel, compute_capability: int, threads: int) -> 
         kernel.axis,
         threads=threads,
         shared_bytes=emitter.shared_bytes,
+        tensor_maps=tuple(emitter.tensor_maps),
     )

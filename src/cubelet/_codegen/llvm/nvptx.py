@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 
 from cubelet._codegen.llvm import atomics, narrow, vectors
+from cubelet._codegen.llvm.assembly import constraint, inline_assembly
 from cubelet._codegen.llvm.emitter import Emitter, aligned, symbol
 from cubelet._codegen.llvm.outlining import Outliner
 from cubelet._codegen.llvm.writer import Term, Writer
+from cubelet._codegen.program import TENSOR_MAP_BYTES
 from cubelet._ir import machine, ops, types
 from cubelet._ir.nodes import Buffer, Kernel, Op, Region, Space, Value
 from cubelet._ir.opcode import Opcode
@@ -17,6 +20,7 @@ from cubelet._passes.analysis.fixed_point import deciding_condition
 from cubelet._passes.analysis.uniformity import Uniformity
 
 _GLOBAL, _SHARED = "ptr addrspace(1)", "ptr addrspace(3)"
+_ASSEMBLY = (ops.assembly, ops.pure_assembly)
 # Calls cost more here than on a CPU, and unrolled tiles of a few thousand operations are usual.
 _OPERATIONS_IN_A_PART = 1200
 
@@ -26,7 +30,13 @@ class NvptxEmitter(Emitter):
     attributes = "convergent nounwind"
 
     def __init__(self, kernel: Kernel, threads: int) -> None:
-        super().__init__(kernel, Writer(), Outliner(kernel, _OPERATIONS_IN_A_PART, pinned=()))
+        # Matrices must stay in registers, which a call would spill.
+        self.has_assembly = any(op.code in _ASSEMBLY for op in kernel.walk())
+        part = sys.maxsize if self.has_assembly else _OPERATIONS_IN_A_PART
+        super().__init__(kernel, Writer(), Outliner(kernel, part, pinned=()))
+        self.tensor_maps = list(
+            dict.fromkeys(op.detail for op in kernel.walk() if op.code is ops.tensor_map)
+        )
         self.threads = threads
         self.entry = symbol(kernel.name)
         self.shared_bytes = 0
@@ -52,6 +62,11 @@ class NvptxEmitter(Emitter):
             ),
             machine.warp_reduce: self.warp_reduce,
             machine.approximate: self.approximate,
+            **dict.fromkeys(_ASSEMBLY, lambda op, *given: inline_assembly(w, op, given)),
+            **dict.fromkeys((ops.address, ops.expose), self.address),
+            ops.tensor_map: lambda op: w.value(
+                types.u64, f"ptrtoint ptr %map{self.tensor_maps.index(op.detail)} to i64"
+            ),
         }
 
     def emit(self) -> str:
@@ -67,29 +82,41 @@ class NvptxEmitter(Emitter):
                 is_constant = parameter.alias_key not in self.effects.written
                 parameters.append(f"{_GLOBAL} {'noalias readonly ' * is_constant}{name}")
                 self.pointers[parameter] = _GLOBAL, name
-        for number, buffer in enumerate(self.kernel.buffers()):
+        # The most aligned first, so that there are no gaps between shared arrays.
+        buffers = sorted(self.kernel.buffers(), key=lambda buffer: -buffer.alignment)
+        for number, buffer in enumerate(buffers):
             if buffer.space is not Space.GLOBAL:
                 self.pointers[buffer] = self.allocate(buffer, number)
         self.pointer_types = {"%tag": "i64"} | {name: kind for kind, name in self.pointers.values()}
         self.region(self.kernel.body)
         w.do("ret void")
-        header = f"@{self.entry}({', '.join([*parameters, 'ptr %reports', self.tag])})"
+        parameters += ["ptr %reports", self.tag]
+        parameters += [
+            f'ptr byval([{TENSOR_MAP_BYTES} x i8]) align 64 "nvvm.grid_constant" %map{number}'
+            for number in range(len(self.tensor_maps))
+        ]
+        header = f"@{self.entry}({', '.join(parameters)})"
         attributes = f'{self.attributes} "nvvm.maxntid"="{self.threads}"'
         return self.module(w.function(f"define ptx_kernel void {header} {attributes}"))
 
     def allocate(self, buffer: Buffer, number: int) -> tuple[str, str]:
-        size = aligned(buffer.length * buffer.element.size, 16)
+        size = aligned(buffer.length * buffer.element.size, buffer.alignment)
         if buffer.space is Space.LOCAL:
             return "ptr", self.writer.allocate(f"[{size} x i8]")
         if buffer.space is Space.TABLE:
             self.table(buffer, f"@table{number}", "addrspace(1)")
             return _GLOBAL, f"@table{number}"
-        self.definitions["@shared"] = "@shared = external addrspace(3) global [0 x i8], align 16"
+        declaration = f"external addrspace(3) global [0 x i8], align {buffer.alignment}"
+        self.definitions.setdefault("@shared", f"@shared = {declaration}")
         start, self.shared_bytes = self.shared_bytes, self.shared_bytes + size
         return _SHARED, self.writer.raw(f"getelementptr i8, {_SHARED} @shared, i64 {start}")
 
     def base(self, buffer: Buffer) -> tuple[str, str]:
         return self.pointers[buffer]
+
+    def address(self, op: Op, offset: Term) -> Term:
+        w, type = self.writer, op.result.type
+        return w.value(type, f"ptrtoint {self.place(op).address(w, offset)} to {w.spell(type)}")
 
     def has_masked_access(self, element: Type) -> bool:
         return True
@@ -97,8 +124,8 @@ class NvptxEmitter(Emitter):
     def ptx(self, text: str, *operands: Term | str, result: Type | None = None) -> Term | None:
         """An instruction that orders memory and that LLVM must neither move nor duplicate."""
         w = self.writer
-        constraints = [f"={_constraint(w.spell(result))}"] if result else []
-        constraints += [_constraint(str(operand).rsplit(" ", 1)[0]) for operand in operands]
+        constraints = [f"={constraint(w.spell(result))}"] if result else []
+        constraints += [constraint(str(operand).rsplit(" ", 1)[0]) for operand in operands]
         call = (
             f'call {w.spell(result) if result else "void"} asm sideeffect "{text}", '
             f'"{",".join([*constraints, "~{memory}"])}"({", ".join(map(str, operands))}) convergent'
@@ -165,11 +192,6 @@ class NvptxEmitter(Emitter):
             add = f"atomicrmw fadd {address}, {amount.spelling} {name} {scope} monotonic"
             return narrow.from_float(w, type, add) if type.bits == 16 else w.value(type, add)
         return atomics.atomic(w, op.code, type, address, values, scope, self.compute)
-
-
-def _constraint(spelling: str) -> str:
-    letters = {"i1": "b", "i16": "h", "i32": "r", "i64": "l", "float": "f", "double": "d"}
-    return letters.get(spelling, "l")
 
 
 def _barriers_in_step(kernel: Kernel) -> set[Op]:

@@ -42,10 +42,12 @@ def host() -> Processor:
     return Processor(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
 
 
-def nvidia(compute_capability: int) -> Processor:
+def nvidia(compute_capability: int, has_assembly: bool = False) -> Processor:
+    """Inline PTX may use all that its GPU has, which on Hopper takes `sm_90a`."""
     # The oldest PTX that has all we use, since a driver refuses PTX newer than itself.
-    version = 81 if compute_capability <= 90 else 87
-    return Processor("nvptx64-nvidia-cuda", f"sm_{compute_capability}", f"+ptx{version}")
+    version = 87 if compute_capability > 90 else 84 if has_assembly else 81
+    name = f"sm_{compute_capability}" + "a" * (has_assembly and compute_capability == 90)
+    return Processor("nvptx64-nvidia-cuda", name, f"+ptx{version}")
 
 
 def assemble(text: str, processor: Processor, *, readable: bool) -> bytes:

@@ -7,6 +7,7 @@ from cubelet._ir.nodes import Op, Region
 from cubelet._ir.opcode import Effect
 
 _SLOW = frozenset({ops.div, ops.sqrt, ops.floor_div, ops.floor_mod, ops.trunc_div, ops.trunc_mod})
+_SLOW |= {ops.pure_assembly}
 _FREE = ops.TERMINATORS | {ops.within, ops.reinterpret}
 
 

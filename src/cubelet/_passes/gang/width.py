@@ -82,7 +82,7 @@ def width_for_cuda(kernel: Kernel) -> int:
     strides = _along(kernel, kernel.axis)
     sizes = []
     for op in kernel.walk():
-        if op.code in ops.ATOMICS or op.code is ops.print_:
+        if op.code in (*ops.ATOMICS, ops.print_, ops.assembly, ops.pure_assembly):
             return 1
         if op.code in (ops.load, ops.store) and not strides.is_uniform(op.operands[0]):
             buffer, type = op.detail, (op.results or op.operands)[-1].type

@@ -1,0 +1,90 @@
+"""The text of NVIDIA's matrix instructions. It is plain Python, run while compiling."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+STEP_BYTES = 32
+"""How far one instruction goes along the axis that is summed."""
+
+
+class Operand(NamedTuple):
+    """A tile, as `wgmma` is told of it."""
+
+    line_bytes: int
+    panel_bytes: int
+    is_transposed: bool
+    """Whether its lines run across the summed axis."""
+
+    def descriptor(self) -> int:
+        """All but the address: the strides between panels and between groups of 8 lines."""
+        swizzle = {128: 1, 64: 2, 32: 3}[self.line_bytes]
+        leading = self.panel_bytes // 16 if self.is_transposed else 1
+        return swizzle << 62 | self.line_bytes // 2 << 32 | leading << 16
+
+    def distance(self, across: int, step: int, size: int) -> int:
+        """In a descriptor's 16 bytes, to `across` rows and `step` instructions further on."""
+        lines, along = (
+            (step * STEP_BYTES // size, across * size)
+            if self.is_transposed
+            else (across, step * STEP_BYTES)
+        )
+        panels, within = divmod(along, self.line_bytes)
+        return (panels * self.panel_bytes + lines * self.line_bytes + within) // 16
+
+
+def _registers(first: int, count: int) -> str:
+    return "{" + ", ".join(f"${first + k}" for k in range(count)) + "}"
+
+
+def warp_product(kinds: str, depth: int, a_words: int, b_words: int) -> str:
+    """Updates 4 totals from A's words and then B's. `kinds` is like `f32.f16.f16`."""
+    totals = _registers(0, 4)
+    return (
+        f"mma.sync.aligned.m16n8k{depth}.row.col.{kinds}.{kinds[:3]} {totals}, "
+        f"{_registers(4, a_words)}, {_registers(4 + a_words, b_words)}, {totals};"
+    )
+
+
+def load_blocks(count: int, is_transposed: bool) -> str:
+    modifiers = f"x{count}{'.trans' * is_transposed}"
+    return f"ldmatrix.sync.aligned.m8n8.{modifiers}.shared.b16 {_registers(0, count)}, [${count}];"
+
+
+def group_product(
+    kinds: str, size: int, shape: tuple[int, int, int], band: int, a: Operand | None, b: Operand
+) -> str:
+    """A whole product as one statement, so that no register is touched while it is under way.
+
+    `shape` is the bands, the columns and the steps, and `band` the rows from one band to the next.
+    It updates the totals, and then takes B's descriptor, and A's descriptor or words.
+    """
+    bands, columns, steps = shape
+    totals = bands * columns // 2
+    lines = ["{ .reg .b64 a, b; .reg .pred adds; setp.eq.u32 adds, 0, 0;"]
+    lines.append("wgmma.fence.sync.aligned;")
+    for step in range(steps):
+        lines.append(f"add.s64 b, ${totals}, {b.distance(0, step, size)};")
+        for number in range(bands):
+            if a is None:
+                left = _registers(totals + 1 + 4 * (number * steps + step), 4)
+            else:
+                lines.append(f"add.s64 a, ${totals + 1}, {a.distance(number * band, step, size)};")
+                left = "a"
+            options = [] if kinds.startswith("s32") else [1, 1]
+            options += [int(each.is_transposed) for each in (a, b) if each and size == 2]
+            lines.append(
+                f"wgmma.mma_async.sync.aligned.m64n{columns}k{STEP_BYTES // size}.{kinds} "
+                f"{_registers(number * columns // 2, columns // 2)}, {left}, b, "
+                f"{', '.join(['adds', *map(str, options)])};"
+            )
+    lines += ["wgmma.commit_group.sync.aligned;", "wgmma.wait_group.sync.aligned 0; }"]
+    return "\n".join(lines)
+
+
+def copy_box(rank: int) -> str:
+    """Takes the destination, the barrier, the tensor map and the indices from the innermost."""
+    return (
+        f"cp.async.bulk.tensor.{rank}d.shared::cluster.global.mbarrier::complete_tx::bytes "
+        f"[$0], [$2, {_registers(3, rank)}], [$1];"
+    )
