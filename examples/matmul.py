@@ -16,7 +16,9 @@ class Tiling(NamedTuple):
 
 
 @cb.kernel
-def matmul(a: cb.Array[Any], b: cb.Array[Any], out: cb.Array[Any], tiling: cb.Const[Tiling]) -> None:
+def matmul(
+    a: cb.Array[Any], b: cb.Array[Any], out: cb.Array[Any], tiling: cb.Const[Tiling]
+) -> None:
     rows, columns, depth, stages, _ = tiling
     top, left = cb.CUBE_POS_X * rows, cb.CUBE_POS_Y * columns
     pipe = cb.pipeline((a, (rows, depth)), (b, (depth, columns)), stages=stages)

@@ -17,6 +17,7 @@ def assemble(code, architecture):
     with tempfile.TemporaryDirectory() as directory:
         source = Path(directory, "kernel.ptx")
         source.write_text(code, encoding="utf-8")
-        command = [PTXAS, f"-arch={architecture}", "-O0", source, "-o", os.devnull]
+        own = f"{architecture}a" if f".target {architecture}a" in code else architecture
+        command = [PTXAS, f"-arch={own}", "-O0", source, "-o", os.devnull]
         result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr

@@ -12,9 +12,9 @@ of memory, aligned to 64, that no other thread uses meanwhile. The address of an
 still be readable for one element.
 
 **cuda.** `code` is PTX whose `entry` takes one parameter for each slot, then `reports`, a
-64-bit tag and each of `tensor_maps`. With cubes, launch the grid of cube counts with blocks of `(CUBE_DIM, 1, 1)`. Under
-`.over`, launch a thread for each task, in a one-dimensional grid of `threads` a block. Either way
-ask for `shared_bytes` of dynamic shared memory.
+64-bit tag and each of `tensor_maps`. With cubes, launch the grid of cube counts with blocks of
+`(CUBE_DIM, 1, 1)`. Under `.over`, launch a thread for each task, in a one-dimensional grid of
+`threads` a block. Either way ask for `shared_bytes` of dynamic shared memory.
 
 **Reports.** `reports` points at 64-bit words, named by `Word`. A *record* is the launch's tag (0
 on cpu), the number of its `Site`, then one word for each of the site's types.

@@ -53,6 +53,12 @@ class Layout:
         axes = zip(self.shape, self.strides, dense, strict=True)
         return all(length == 1 or stride == wanted for length, stride, wanted in axes)
 
+    @property
+    def is_mappable(self) -> bool:
+        """Whether Hopper's copy engine can walk an aligned array of this layout."""
+        axes = zip(self.shape, self.strides, strict=True)
+        return all(n == 1 or (1 < n < 2**31 and 0 < stride < 2**40) for n, stride in axes)
+
 
 @functools.lru_cache(maxsize=1024)
 def layout(element: Type, shape: tuple[int, ...], strides: tuple[int, ...]) -> Layout:

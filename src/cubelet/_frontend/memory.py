@@ -91,7 +91,9 @@ def store(context: Context, view: View, operand: Object) -> None:
     access(context, view, build)
 
 
-def allocate(context: Context, space: Space, shape: Object, dtype: Object, alignment: int = 16) -> View:
+def allocate(
+    context: Context, space: Space, shape: Object, dtype: Object, alignment: int = 16
+) -> View:
     what = f"The shape of cb.{space.value}"
     lengths = [
         constant_integer(context, each, what)
@@ -103,7 +105,12 @@ def allocate(context: Context, space: Space, shape: Object, dtype: Object, align
     # Each translation of a loop's body must find the same buffer, or its forms would never settle.
     key = context.site.key((context.location, element, *lengths))
     fresh = Buffer(
-        context.naming or space.value, element, space, math.prod(lengths), alignment, shape=tuple(lengths)
+        context.naming or space.value,
+        element,
+        space,
+        math.prod(lengths),
+        alignment,
+        shape=tuple(lengths),
     )
     buffer: Buffer = context.site.known.setdefault(key, fresh)
     context.allocated.append(buffer)

@@ -37,7 +37,9 @@ def has_pieces(tile: Tile, array: Any) -> bool:
     """Whether `cp.async` might serve."""
     is_dense = internal.unit_axis(array) == source_axis(tile, array)
     is_whole = tiles.line_bytes(tile) % PIECE_BYTES == 0
-    return cb.target().compute_capability >= 80 and internal.is_global(array) and is_dense and is_whole
+    return (
+        cb.target().compute_capability >= 80 and internal.is_global(array) and is_dense and is_whole
+    )
 
 
 def starts_on_a_piece(tile: Tile, window: Window) -> Any:

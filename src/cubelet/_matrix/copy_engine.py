@@ -115,8 +115,12 @@ def _copy_panels(tile: Tile, window: Window, tensor_map: Any, full: Any) -> None
     first, *others = [window.at[axis] for axis in _order(tile, rank)]
     text = cb.comptime(instructions.copy_box(rank))
     for along in cb.unroll(range(0, tile.shape[tile._inner], tile._span)):
-        target = tiles.address(tile, 0, along) if tile._inner == 1 else tiles.address(tile, along, 0)
-        indices = [cb.i32(cb.clamp(index, -(2**31), 2**31 - 1)) for index in (first + along, *others)]
+        target = (
+            tiles.address(tile, 0, along) if tile._inner == 1 else tiles.address(tile, along, 0)
+        )
+        indices = [
+            cb.i32(cb.clamp(index, -(2**31), 2**31 - 1)) for index in (first + along, *others)
+        ]
         internal.instruction(text, (target, full, tensor_map, *indices))
 
 

@@ -66,7 +66,9 @@ class Layout(NamedTuple):
 
 def make(shape: tuple[int, int], owner: Any) -> Layout:
     if not isinstance(owner, str) or owner not in ("cube", "plane"):
-        internal.refuse(f'The owner of a matrix is "cube" or "plane", not {internal.describe(owner)}.')
+        internal.refuse(
+            f'The owner of a matrix is "cube" or "plane", not {internal.describe(owner)}.'
+        )
     if cb.CUBE_DIM % cb.PLANE_DIM != 0:
         internal.refuse(
             f"Matrices need whole planes, and a cube of {cb.CUBE_DIM} units is not a multiple of "

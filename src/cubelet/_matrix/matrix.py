@@ -23,7 +23,9 @@ def fill(shape: tuple[int, int], value: Any, dtype: Any = _cb.f32, owner: str = 
     if len(shape) != 2:
         _internal.refuse(f"The shape of a matrix is its rows and columns, not {shape}.")
     layout = _layouts.make(shape, owner)
-    return Matrix(layout, ((_values.scalar(dtype(value)),) * len(layout.columns()),) * len(layout.rows()))
+    return Matrix(
+        layout, ((_values.scalar(dtype(value)),) * len(layout.columns()),) * len(layout.rows())
+    )
 
 
 def load(source: Any, shape: tuple[int, ...], at: Any = None, owner: str = "cube") -> Matrix:

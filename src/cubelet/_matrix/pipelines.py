@@ -110,14 +110,18 @@ def copy_async(pipe: Pipeline, *origins: Any) -> tuple[Tile, ...]:
     number, waited = counters[ISSUED], counters[WAITED]
     targets = _tiles(pipe, number)
     blocks = [
-        (tile, Window(each.array, windows.origin(at, len(each.shape), "cb.copy_async"), each.shape), each.tensor_map)
+        (
+            tile,
+            Window(each.array, windows.origin(at, len(each.shape), "cb.copy_async"), each.shape),
+            each.tensor_map,
+        )
         for tile, each, at in zip(targets, sources, origins, strict=True)
     ]
     has_room = number - (max(waited, 1) - 1) < pipe._stages
     internal.expect(
         has_room,
         "race",
-        f"this copy would overwrite tiles that are in use, since all {pipe._stages} stages are taken",
+        f"this copy would overwrite tiles in use, since all {pipe._stages} stages are taken",
     )
     if has_room or not internal.is_checked():
         if pipe._barriers is None:

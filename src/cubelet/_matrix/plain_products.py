@@ -44,7 +44,9 @@ def _block(a: Tile, b: Tile, rows: Any, columns: Any, totals: Any) -> Any:
         lefts = [dtype(tiles.read(a, row, k)) for row in rows]
         rights = [dtype(tiles.read(b, k, column)) for column in columns]
         totals = tuple(
-            tuple(_add_product(left, right, total) for right, total in zip(rights, row, strict=True))
+            tuple(
+                _add_product(left, right, total) for right, total in zip(rights, row, strict=True)
+            )
             for left, row in zip(lefts, totals, strict=True)
         )
     return totals

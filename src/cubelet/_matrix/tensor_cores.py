@@ -50,7 +50,12 @@ def multiply_on_cores(a: Matrix | Tile, b: Tile, c: Matrix, spelling: str) -> Ma
         )
     is_group = cb.target().compute_capability == 90 and layout.planes % 4 == 0
     is_narrow = c.shape[1] <= _WIDEST_GROUP_PRODUCT and (c.dtype is cb.f32 or c.shape[1] % 16 == 0)
-    if is_group and is_narrow and _is_described(b.T) and (isinstance(a, Matrix) or _is_described(a)):
+    if (
+        is_group
+        and is_narrow
+        and _is_described(b.T)
+        and (isinstance(a, Matrix) or _is_described(a))
+    ):
         return _with_groups(a, b.T, c, spelling)
     return _with_planes(a, b.T, c, spelling)
 
@@ -86,8 +91,7 @@ def _operand(tile: Tile) -> Operand:
 
 
 def _descriptor(tile: Tile, row: Any) -> Any:
-    fixed = cb.comptime(Operand.descriptor(_operand(tile)))
-    return cb.u64(tiles.address(tile, row, 0) >> 4 & 0x3FFF) | fixed
+    return cb.u64(tiles.address(tile, row, 0) >> 4 & 0x3FFF) | _operand(tile).descriptor()
 
 
 def _with_groups(a: Matrix | Tile, b: Tile, c: Matrix, spelling: str) -> Matrix:
@@ -115,7 +119,9 @@ def _words(tile: Tile, row: Any, step: int, height: int) -> tuple[Any, ...]:
         line = (top + lane % 8, left) if tile._inner == 1 else (top, left + lane % 8)
         is_transposed = tile._inner == 0
         text = cb.comptime(instructions.load_blocks(count, is_transposed))
-        words: tuple[Any, ...] = internal.instruction(text, (tiles.address(tile, *line),), (cb.u32,) * count)
+        words: tuple[Any, ...] = internal.instruction(
+            text, (tiles.address(tile, *line),), (cb.u32,) * count
+        )
         return words
 
     def word(top: Any, left: Any) -> Any:

@@ -47,7 +47,9 @@ class Tile:
             internal.refuse("A tile takes two indices, as in tile[row, column].")
         row, column = int(index[0]), int(index[1])
         is_inside = (row >= 0) & (row < self.shape[0]) & (column >= 0) & (column < self.shape[1])
-        internal.expect(is_inside, "bounds", f"an index is out of bounds for a tile of {self.shape}")
+        internal.expect(
+            is_inside, "bounds", f"an index is out of bounds for a tile of {self.shape}"
+        )
         expect_ready(self)
         return read(self, row, column, is_inside)
 

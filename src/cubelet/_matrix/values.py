@@ -136,13 +136,17 @@ def _common(first: Layout, second: Layout) -> Layout:
     (rows, columns), (other_rows, other_columns) = first.shape, second.shape
     if rows != other_rows or (columns != other_columns and min(columns, other_columns) > 1):
         internal.refuse(
-            f"Matrices of {first.shape} and {second.shape} do not match. Only a column is broadcast."
+            f"Matrices of {first.shape} and {second.shape} differ. Only a column is broadcast."
         )
     return first if columns >= other_columns else second
 
 
 def _element(operand: Any, i: int, j: int) -> Any:
-    return operand._values[i][j if operand.shape[1] > 1 else 0] if isinstance(operand, Matrix) else operand
+    return (
+        operand._values[i][j if operand.shape[1] > 1 else 0]
+        if isinstance(operand, Matrix)
+        else operand
+    )
 
 
 def scalar(value: Any) -> Any:
@@ -170,7 +174,9 @@ def _reduce(layout: Layout, row: tuple[Any, ...], function: Callable[[Any, Any],
         return total
     for step in cb.unroll(range(int(math.log2(cb.PLANE_DIM)))):
         other = cb.plane.shuffle_down(total, 1 << step)
-        total = function(total, other) if columns[0] + (1 << step) < min(count, cb.PLANE_DIM) else total
+        total = (
+            function(total, other) if columns[0] + (1 << step) < min(count, cb.PLANE_DIM) else total
+        )
     return cb.plane.broadcast(total, 0)
 
 
@@ -229,7 +235,9 @@ def to_tile(matrix: Matrix, inner: int) -> Tile:
     """A copy in a new shared array, which has one for each owner."""
     layout = matrix._layout
     is_cubes = layout.owner == "cube"
-    first = tiles.allocate("operand", matrix.shape, matrix.dtype, inner, 1 if is_cubes else cb.PLANE_COUNT)
+    first = tiles.allocate(
+        "operand", matrix.shape, matrix.dtype, inner, 1 if is_cubes else cb.PLANE_COUNT
+    )
     tile = first if is_cubes else tiles.numbered(first, cb.PLANE_POS)
     layout.synchronise()  # in a loop, the last copy may still be in use
     for row, values in zip(layout.rows(), matrix._values, strict=True):

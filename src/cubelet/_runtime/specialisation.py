@@ -28,12 +28,19 @@ from cubelet._signature import (
     Signature,
     StructArgument,
 )
-from cubelet._target import Options, Target
+from cubelet._target import TENSOR_MAPS, Options, Target
 
 if TYPE_CHECKING:
     from cubelet._compiler import CompiledKernel
 
 Groups = tuple[int, ...] | None
+
+
+class Variant(NamedTuple):
+    """What a launch's code depends on that matters only once the kernel has been translated."""
+
+    groups: Groups
+    has_tensor_maps: bool = True
 
 
 class Key(NamedTuple):
@@ -111,7 +118,7 @@ class Specialisation:
         self.launches = 0
         """Those that took the general path."""
         self._unused: nodes.Kernel | None = kernel
-        self._executables: dict[Groups, Executable] = {}
+        self._executables: dict[Variant, Executable] = {}
 
         leaves = list(_leaves(signature.arguments))
         self._slots = struct.Struct("<" + "q" * key.rank + "".join(map(_slot_format, leaves)))
@@ -121,6 +128,9 @@ class Specialisation:
         written = {op.detail for op in writes if op.code is not ops.atomic_load}
         atomic = {op.detail for op in writes if op.code in ops.ATOMICS}
         self.written = [index for index, buffer in enumerate(buffers) if buffer in written]
+        maps = (op.detail for op in kernel.walk() if op.code is ops.tensor_map)
+        mapped = {kernel.parameters[each.address_slot] for each in maps}
+        self._mapped = [index for index, buffer in enumerate(buffers) if buffer in mapped]
         self._unaligned_atomics = [
             index
             for index, (array, buffer) in enumerate(zip(arrays, buffers, strict=True))
@@ -144,8 +154,8 @@ class Specialisation:
                 f"{call.names[index]} is used by an atomic, so its address and strides must be "
                 f"multiples of {views[index].layout.element.size} bytes. Pass an aligned copy."
             )
-        groups = self._groups(views)
-        executable = self._executables.get(groups) or self._load(groups, device, call)
+        variant = self._variant(views)
+        executable = self._executables.get(variant) or self._load(variant, device, call)
         if device.device.name == home or (
             is_host_memory(home) and is_host_memory(device.device.name)
         ):
@@ -165,26 +175,36 @@ class Specialisation:
     def inspect(self, call: Call) -> CompiledKernel:
         from cubelet import _compiler
 
-        kernel = self._translation(self._groups(call.views))
+        kernel = self._translation(self._variant(call.views))
         return _compiler.inspect(kernel, self._target)
 
-    def _groups(self, views: Sequence[View]) -> Groups:
+    def _variant(self, views: Sequence[View]) -> Variant:
         if self._target.kind == "webgpu":
-            return overlap.buffer_groups(views, self.written)
-        return overlap.groups(views, self.written)
+            return Variant(overlap.buffer_groups(views, self.written))
+        groups = overlap.groups(views, self.written)
+        # The copy engine would not see what the kernel itself had written.
+        numbers = groups or range(len(views))
+        changed = {numbers[index] for index in self.written} if self._mapped else ()
+        return Variant(
+            groups,
+            all(views[k].layout.is_mappable and numbers[k] not in changed for k in self._mapped),
+        )
 
-    def _load(self, groups: Groups, device: Backend, call: Call) -> Executable:
+    def _load(self, variant: Variant, device: Backend, call: Call) -> Executable:
         with compiling:
-            if groups not in self._executables:
-                program = _program(self._translation(groups), self._target)
-                self._executables[groups] = device.load(program, call.address_slots)
-            return self._executables[groups]
+            if variant not in self._executables:
+                program = _program(self._translation(variant), self._target)
+                self._executables[variant] = device.load(program, call.address_slots)
+            return self._executables[variant]
 
-    def _translation(self, groups: Groups) -> nodes.Kernel:
-        kernel, self._unused = self._unused, None
-        if kernel is None or groups is not None:
-            signature = self.key.signature(groups)
-            kernel, _ = translate(self._definition, signature, self._options, self._target)
+    def _translation(self, variant: Variant) -> nodes.Kernel:
+        kernel, self._unused, target = self._unused, None, self._target
+        if not variant.has_tensor_maps:
+            features = tuple(each for each in target.features if each != TENSOR_MAPS)
+            target = dataclasses.replace(target, features=features)
+        if kernel is None or variant != Variant(None):
+            signature = self.key.signature(variant.groups)
+            kernel, _ = translate(self._definition, signature, self._options, target)
         kernel.axis = self.key.axis
         return kernel
 

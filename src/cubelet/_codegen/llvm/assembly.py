@@ -26,9 +26,10 @@ def inline_assembly(w: Writer, op: Op, operands: Sequence[Term]) -> list[Term]:
     result = spellings[0] if len(spellings) == 1 else f"{{{', '.join(spellings)}}}"
     text = re.sub(rb'[^ -~]|["\\]', lambda byte: b"\\%02X" % byte[0][0], op.detail.text.encode())
     call = (
-        f'call {result if spellings else "void"} asm {"sideeffect " * (not is_pure)}'
+        f"call {result if spellings else 'void'} asm {'sideeffect ' * (not is_pure)}"
         f'"{text.decode()}", "{",".join(constraints)}"({", ".join(map(str, ordered))})'
-        + " convergent" * (not is_pure)
+        + " convergent"
+        * (not is_pure)
     )
     if not spellings:
         w.do(call)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 import struct
 import threading
 from collections.abc import Sequence
@@ -10,9 +11,9 @@ from typing import Any
 
 from cuda.bindings import driver as cu
 
-from cubelet._codegen.program import Program
+from cubelet._codegen.program import TENSOR_MAP_BYTES, Program
 from cubelet._devices import records
-from cubelet._devices.cuda import streams
+from cubelet._devices.cuda import streams, tensor_maps
 from cubelet._devices.cuda.driver import check, explain, launching_functions
 from cubelet._devices.cuda.gpu import Gpu
 from cubelet._devices.protocol import CudaEntry
@@ -38,7 +39,7 @@ class CudaExecutable:
 
     def entry(self) -> CudaEntry | None:
         gpu, program = self._gpu, self._program
-        if records.prints(program):  # which takes a lock
+        if records.prints(program) or program.tensor_maps:  # which take a lock, or encoding
             return None
         return CudaEntry(
             gang=program.gang,
@@ -114,11 +115,14 @@ class CudaExecutable:
             gpu.loans.hold(borrowed, chosen)
 
     def _queue(self, slots: bytes, grid: tuple[int, ...], stream: int) -> None:
-        values = slots + self._trailer
+        values, maps = slots + self._trailer, self._program.tensor_maps
+        words = len(values) // records.WORD_BYTES
+        if maps:
+            values += tensor_maps.encode(maps, slots)
         x, y, z = grid
         shared_bytes = self._program.shared_bytes
         with self._lock:
-            parameters = self._parameters = self._parameters or _Parameters(len(values))
+            parameters = self._parameters = self._parameters or _Parameters(words, len(maps))
             parameters.values.raw = values
             (status,) = cu.cuLaunchKernel(
                 self._function, x, y, z, self._threads, 1, 1, shared_bytes, stream,
@@ -129,12 +133,12 @@ class CudaExecutable:
 
 
 class _Parameters:
-    """Room for a launch's words, and the pointer to each that the driver asks for."""
+    """Room for a launch's words and tensor maps, and the pointer to each for the driver."""
 
-    def __init__(self, size: int) -> None:
-        self.values = ctypes.create_string_buffer(size)
-        first = ctypes.addressof(self.values)
-        addresses = range(first, first + size, records.WORD_BYTES)
+    def __init__(self, words: int, maps: int) -> None:
+        sizes = [records.WORD_BYTES] * words + [TENSOR_MAP_BYTES] * maps
+        self.values = ctypes.create_string_buffer(sum(sizes))
+        addresses = list(itertools.accumulate(sizes[:-1], initial=ctypes.addressof(self.values)))
         self._pointers = (ctypes.c_void_p * len(addresses))(*addresses)
         self.address = ctypes.addressof(self._pointers)
 

@@ -6,14 +6,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cubelet._frontend import expressions, memory, positions, sizes, values, views
+from cubelet._frontend import expressions, memory, positions, sizes, values
 from cubelet._frontend.context import Context
 from cubelet._frontend.intrinsics.registry import lowers
 from cubelet._frontend.promotion import require_dtype, typed
 from cubelet._frontend.values import Number, Object, Size, View, describe, is_numeric
 from cubelet._ir import ops, types
 from cubelet._ir.assembly import Assembly, TensorMap
-from cubelet._ir.nodes import Op, Parameter, Space, Value
+from cubelet._ir.nodes import Op, Parameter, Space
 from cubelet._lang import assembly, internal
 from cubelet._target import TENSOR_MAPS
 
@@ -113,7 +113,10 @@ def _address(
             f"{'chosen at run time' if len(array.buffers) > 1 else describe(array)}."
         )
     type = types.u32 if array.space is Space.SHARED else types.u64
-    code, offset = ops.expose if writes else ops.address, _element(context, array, index, True).offset
+    code, offset = (
+        ops.expose if writes else ops.address,
+        _element(context, array, index, True).offset,
+    )
     return Number(context.emit(code, offset, type=type, detail=array.buffers[0]))
 
 
@@ -142,7 +145,12 @@ def _instruction(
 
 @lowers(assembly.ptx)
 def _ptx(
-    context: Context, text: Object, /, *operands: Object, result: Object = None, pure: Object = False
+    context: Context,
+    text: Object,
+    /,
+    *operands: Object,
+    result: Object = None,
+    pure: Object = False,
 ) -> Object:
     if context.target.kind != "cuda":
         raise context.error(
@@ -153,7 +161,9 @@ def _ptx(
         if not values.is_constant(value):
             raise context.not_constant(f"{name} of cb.ptx", value)
         if not isinstance(value, kind):
-            raise context.error(f"{name} of cb.ptx must be a {kind.__name__}, not {describe(value)}.")
+            raise context.error(
+                f"{name} of cb.ptx must be a {kind.__name__}, not {describe(value)}."
+            )
     results = result if isinstance(result, tuple) else () if result is None else (result,)
     count = len(results) + len(operands)
     for number in re.findall(r"\$(\$|\d+|)", text):
@@ -190,6 +200,11 @@ def _tensor_map(
         return tuple(slots.index(each) for each in parameters if isinstance(each, Parameter))
 
     description = TensorMap(
-        slots.index(buffer), numbered(lengths), numbered(strides), buffer.element.size, tuple(box), swizzle
+        slots.index(buffer),
+        numbered(lengths),
+        numbered(strides),
+        buffer.element.size,
+        tuple(box),
+        swizzle,
     )
     return Number(context.emit(ops.tensor_map, type=types.u64, detail=description))
