@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 
-from cubelet._frontend import translate_function
+from cubelet._frontend.translation import translate_function
 from cubelet._ir import types
 from cubelet._ir.nodes import Kernel
 from cubelet._ir.types import Type

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import cubelet as cb
-from cubelet._frontend import Definition, load_source, statements, translate, translate_function
+from cubelet._frontend import Definition, load_source, statements
+from cubelet._frontend.translation import translate, translate_function
 from cubelet._ir import ops, types
 from cubelet._ir.nodes import Flag
 from cubelet._ir.verifier import verify

@@ -13,7 +13,7 @@ from cubelet._devices.cache import cached, compiling
 from cubelet._devices.protocol import Backend, Executable
 from cubelet._devices.view import View, is_host_memory
 from cubelet._errors import LaunchError
-from cubelet._frontend import Definition, translate
+from cubelet._frontend import Captures, Definition
 from cubelet._ir import nodes, ops, types
 from cubelet._ir.opcode import Effect
 from cubelet._ir.types import Type
@@ -81,6 +81,14 @@ def _slot_format(argument: ScalarArgument | ArrayArgument) -> str:
     return {types.f32: "f4x", types.f64: "d"}.get(argument.type, "q")
 
 
+def _translate(
+    definition: Definition, signature: Signature, options: Options, target: Target
+) -> tuple[nodes.Kernel, Captures]:
+    from cubelet._frontend.translation import translate  # slow to import
+
+    return translate(definition, signature, options, target)
+
+
 def _program(kernel: nodes.Kernel, target: Target) -> Any:
     def build() -> Any:
         from cubelet import _compiler
@@ -106,7 +114,7 @@ class Specialisation:
             options = dataclasses.replace(options, checked=True)
         self._definition, self._options, self.key, self._target = definition, options, key, target
         signature = key.signature(None)
-        kernel, self.captures = translate(definition, signature, options, target)
+        kernel, self.captures = _translate(definition, signature, options, target)
         self.is_current = self.captures.unchanged
         self.launches = 0
         """Those that took the general path."""
@@ -184,7 +192,7 @@ class Specialisation:
         kernel, self._unused = self._unused, None
         if kernel is None or groups is not None:
             signature = self.key.signature(groups)
-            kernel, _ = translate(self._definition, signature, self._options, self._target)
+            kernel, _ = _translate(self._definition, signature, self._options, self._target)
         kernel.axis = self.key.axis
         return kernel
 
