@@ -1,4 +1,8 @@
-"""Spells out, lane by lane, the vector operations that WGSL lacks."""
+"""Spells out, lane by lane, the vector operations that WGSL lacks or that drivers get wrong.
+
+NVIDIA's driver miscompiles some arithmetic on vectors of integers, and vectors of bools that a loop
+carries. A GPU's lanes are separate registers anyway, so nothing is lost.
+"""
 
 from __future__ import annotations
 
@@ -10,12 +14,8 @@ from cubelet._ir.rewriting import Replacement, rewrite
 
 
 def widest_for_webgpu(kernel: Kernel) -> int:
-    """NVIDIA's driver miscompiles vectors of 64-bit integers, and of bools that a loop carries."""
-    for op in kernel.walk():
-        for type in (result.type for result in op.results if result.type.is_vector):
-            if (type.is_integer and type.bits == 64) or (type.is_bool and op.regions):
-                return 1
-    return 4
+    merged = (result.type for op in kernel.walk() if op.regions for result in op.results)
+    return 1 if any(type.is_vector and type.is_bool for type in merged) else 4
 
 
 def spell_out_lanes(kernel: Kernel) -> None:
@@ -34,4 +34,12 @@ def _rule(builder: Builder, op: Op) -> Replacement:
         case Op(ops.reinterpret, [value]) if value.type.of(op.result.type) is not op.result.type:
             type = op.result.type
             return from_lanes(builder, recut(builder, lanes_of(builder, value), type.scalar), type)
+        case Op(code, operands) if code.per_lane and op.result.type.is_vector:
+            if not all(value.type.is_float for value in (*operands, op.result)):
+                type, given = op.result.type, [lanes_of(builder, value) for value in operands]
+                lanes = [
+                    builder.emit(code, *(each[k % len(each)] for each in given), type=type.scalar)
+                    for k in range(type.lanes)
+                ]
+                return from_lanes(builder, lanes, type)
     return None
