@@ -24,6 +24,7 @@ from cubelet._passes.analysis.cost import straight_cost
 from cubelet._passes.analysis.remarks import Remark, remarks
 from cubelet._passes.approximate import approximate
 from cubelet._passes.constants import type_constants
+from cubelet._passes.copy_plane import add_copy_plane
 from cubelet._passes.dead_code import remove_dead_code
 from cubelet._passes.drop_hints import drop_counter_bounds, drop_retirement
 from cubelet._passes.early_checks import check_early
@@ -198,7 +199,8 @@ class _Pipeline:
 
     def for_cuda(self) -> Program:
         kernel, capability = self.kernel, self.target.compute_capability
-        threads = math.prod(kernel.cube_dim or (_GPU_THREADS,))
+        self.stage("copy_plane", add_copy_plane)
+        threads = math.prod(kernel.cube_dim or (_GPU_THREADS,)) + kernel.extra_threads
         self.stage(
             "warps",
             lambda k: lower_to_warps(k, self.target.plane_dim, has_integer_reduce=capability >= 80),

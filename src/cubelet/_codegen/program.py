@@ -13,7 +13,7 @@ still be readable for one element.
 
 **cuda.** `code` is PTX whose `entry` takes one parameter for each slot, then `reports`, a
 64-bit tag and each of `tensor_maps`. With cubes, launch the grid of cube counts with blocks of
-`(CUBE_DIM, 1, 1)`. Under `.over`, launch a thread for each task, in a one-dimensional grid of
+`(threads, 1, 1)`. Under `.over`, launch a thread for each task, in a one-dimensional grid of
 `threads` a block. Either way ask for `shared_bytes` of dynamic shared memory.
 
 **Reports.** `reports` points at 64-bit words, named by `Word`. A *record* is the launch's tag (0

@@ -17,7 +17,7 @@ from cubelet._frontend.source import FunctionNode, Source
 from cubelet._frontend.values import Number, Object, Truth, describe, run_time_parts
 from cubelet._ir import ops
 from cubelet._ir.builder import Builder
-from cubelet._ir.nodes import Buffer, Constant, Kernel, Op, Value
+from cubelet._ir.nodes import Buffer, Constant, Kernel, Op, Region, Value
 from cubelet._ir.reports import Fault, Field, Message
 from cubelet._ir.types import Type
 from cubelet._target import Target
@@ -93,6 +93,8 @@ class Context(Builder):
         self.allocated: list[Buffer] = []
         self.int_buffers: set[Buffer] = set()
         """The arrays whose dtype was given as `int`."""
+        self.prologue = Region()
+        """What a unit runs before its first line."""
         self.last_calls: dict[object, tuple[Object, tuple[Object, ...]]] = {}
         """The functions and arguments that a unit calls as it ends."""
         self.naming = ""

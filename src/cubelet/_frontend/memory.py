@@ -118,7 +118,7 @@ def allocate(
         context.int_buffers.add(buffer)
     _check_room(context, space)
     if space is Space.LOCAL:
-        clear(context, buffer)
+        _zero(context, buffer)
     return views.contiguous(context, buffer, lengths)
 
 
@@ -140,7 +140,7 @@ def _check_room(context: Context, space: Space) -> None:
         )
 
 
-def clear(context: Context, buffer: Buffer) -> None:
+def _zero(context: Context, buffer: Buffer) -> None:
     zero = constant(0, buffer.element)
     if buffer.length <= _MOST_UNROLLED_ZEROS:
         for offset in range(buffer.length):

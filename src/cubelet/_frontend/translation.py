@@ -7,7 +7,7 @@ from types import FunctionType, MappingProxyType
 from typing import Any
 
 from cubelet._errors import CompileError
-from cubelet._frontend import calls, control, memory, statements, views
+from cubelet._frontend import calls, control, statements, views
 from cubelet._frontend.admission import admit
 from cubelet._frontend.captures import Captures
 from cubelet._frontend.context import Context, PathEnds
@@ -81,22 +81,19 @@ def _translate_kernel(context: Context, function: FunctionType, signature: Signa
 
 
 def _make_last_calls(context: Context) -> None:
-    """Put them at the end and before each `retire`, with their local arrays zeroed at the start."""
+    """Put them at the end, and before each `retire`."""
+    body = context.kernel.body
+    body.ops[:0] = context.prologue.ops
     if not context.last_calls:
         return
-    body, ending, start = context.kernel.body, Region(), Region()
-    for function, arguments in context.last_calls.values():
-        with context.inside(ending):
+    with context.inside(Region()) as ending:
+        for function, arguments in context.last_calls.values():
             calls.call(context, function, arguments)
-        with context.inside(start):
-            for array in arguments:
-                if array.space is Space.LOCAL:
-                    memory.clear(context, array.buffers[0])
     for region in [body, *(inner for op in body.walk() for inner in op.regions)]:
         for place in reversed(range(len(region.ops))):
             if region.ops[place].code is ops.retire:
                 region.ops[place:place] = clone(ending, {}).ops
-    body.ops = start.ops + body.ops + ending.ops
+    body.ops += ending.ops
 
 
 def _parameter_names(node: FunctionNode) -> list[str]:

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+WITH_COPIER = "with the copier"
+"""The detail of a `sync_cube` that whoever starts TMA's copies must take part in."""
+
 
 @dataclass(frozen=True, slots=True)
 class Assembly:

@@ -77,4 +77,6 @@ warp_shuffle = Opcode("warp_shuffle", (OWN, OWN, OWN), OWN, Effect.CONVERGENT)
 """`(mask, u32 value, i32 operand)`; `detail` is the mode, `"idx"` or `"bfly"`."""
 warp_reduce = Opcode("warp_reduce", (OWN, SAME), SAME, Effect.CONVERGENT)
 """Of 32-bit integers by the opcode `detail`, from sm_80 on."""
+warp_number = Opcode("warp_number", (), OWN)
+"""An i32, which the assembler knows to be the same in all of a warp."""
 warp_sync = Opcode("warp_sync", (OWN,), None, Effect.ORDER)

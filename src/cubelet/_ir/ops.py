@@ -201,6 +201,8 @@ expose = Opcode("expose", (INDEX,), OWN, Effect.WRITE)
 """The same for PTX that may write."""
 tensor_map = Opcode("tensor_map", (), OWN)
 """The u64 address of a description that the launch passes."""
+is_copier = Opcode("is_copier", (), OWN)
+"""True in the one thread that starts TMA's copies. Only an `if` uses it."""
 
 # Reports. The operands after `require`'s condition are the scalars that the message shows.
 

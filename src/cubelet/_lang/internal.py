@@ -45,7 +45,12 @@ def expect(holds: Any, kind: str, text: str) -> None:
 
 @kernel_only
 def at_end(function: Callable[..., None], *arguments: Any) -> None:
-    """Call a function wherever the unit ends. Its local arrays are zero until they are made."""
+    """Call a function wherever the unit ends, with arrays that are shared or lasting."""
+
+
+@kernel_only
+def lasting_local(length: int, dtype: Any) -> Any:
+    """A local array that is zeroed once, as the unit starts."""
 
 
 @kernel_only
@@ -83,6 +88,15 @@ def instruction(
     text: str, operands: tuple[Any, ...] = (), results: tuple[Any, ...] = (), updated: int = 0
 ) -> Any:
     """`cb.ptx`, giving a tuple. The first `updated` operands are also the first results."""
+
+
+@kernel_only
+def is_copier() -> bool:
+    """For an `if` around TMA's copies. It may be a thread that is none of the cube's units."""
+
+
+@kernel_only
+def sync_with_copier() -> None: ...
 
 
 @kernel_only

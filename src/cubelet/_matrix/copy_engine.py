@@ -1,7 +1,7 @@
 """Copies by Hopper's tensor memory accelerator, and the barriers that count them in and out.
 
 Each stage has two barriers: *full* completes when its bytes have landed, and *empty* when every
-plane has moved on from it. One unit starts the copies, and no plane waits for another, so the
+plane has moved on from it. One thread starts the copies, and no plane waits for another, so the
 planes drift apart and keep the tensor cores busy.
 """
 
@@ -12,7 +12,15 @@ from typing import Any
 from cubelet import _lang as cb
 from cubelet._lang import internal
 from cubelet._matrix import copies, instructions, tiles
-from cubelet._matrix.tiles import ISSUED, STALLED, WAITED, Tile
+from cubelet._matrix.tiles import (
+    BROKEN,
+    COPIER_STALLED,
+    ISSUED,
+    STARTED,
+    UNIT_STALLED,
+    WAITED,
+    Tile,
+)
 from cubelet._matrix.windows import Window
 
 _FULL, _EMPTY = 0, 1
@@ -21,17 +29,21 @@ _LONGEST_BOX_SIDE = 256
 _WAIT = """{ .reg .pred done;
 again: mbarrier.try_wait.parity.shared::cta.b64 done, [$0], $1;
 @!done bra again; }"""
-# It gives up after 2**32 ns, which is counted in both time and tries in case the GPU was paused.
-_WAIT_A_WHILE = """{ .reg .pred more, few; .reg .b64 start, now; .reg .b32 tries;
-mbarrier.try_wait.parity.shared::cta.b64 $0, [$1], $2;
-@$0 bra done;
-mov.u64 start, %globaltimer; mov.b32 tries, 0;
-again: mbarrier.try_wait.parity.shared::cta.b64 $0, [$1], $2;
-@$0 bra done;
+# It gives up at once if told to, or after both 2**32 ns and some tries, as the GPU may be paused.
+_WAIT_A_WHILE = """{ .reg .pred done, more; .reg .b64 start, now; .reg .b32 tries;
+mbarrier.try_wait.parity.shared::cta.b64 done, [$1], $2;
+@done bra end;
+or.b32 tries, $0, $3; setp.ne.u32 done, tries, 0;
+@done bra end;
+mov.u64 start, %globaltimer;
+again: mbarrier.try_wait.parity.shared::cta.b64 done, [$1], $2;
+@done bra end;
 mov.u64 now, %globaltimer; sub.s64 now, now, start; add.s32 tries, tries, 1;
 setp.lt.s64 more, now, 4294967296; setp.lt.or.u32 more, tries, 256, more;
 @more bra again;
-done: }"""
+mov.b32 $0, 1;
+end: }"""
+_STALLED = "a pipeline stalled, since not every unit of the cube took part"
 
 
 def _order(tile: Tile, rank: int) -> tuple[int, ...]:
@@ -51,13 +63,17 @@ def describe(tile: Tile, array: Any, shape: tuple[int, ...]) -> Any:
 
 def make_barriers(stages: int, counters: Any) -> Any:
     barriers = cb.shared((stages, 2), cb.u64)
-    if cb.UNIT_POS == 0:
+    # In a loop, the last pipeline's copies may be under way, and its tiles in use.
+    internal.sync_with_copier()
+    drain(barriers, counters)
+    tiles.reset(counters)
+    if internal.is_copier():
         for stage in cb.unroll(range(stages)):
             for kind, count in ((_FULL, 1), (_EMPTY, cb.PLANE_COUNT)):
                 operands = internal.address(barriers, (stage, kind), True), cb.u32(count)
                 internal.instruction("mbarrier.init.shared::cta.b64 [$0], $1;", operands)
         tiles.publish()
-    cb.sync_cube()
+    internal.sync_with_copier()
     internal.at_end(drain, barriers, counters)
     return barriers
 
@@ -66,22 +82,17 @@ def _barrier(barriers: Any, number: Any, kind: int) -> Any:
     return internal.address(barriers, (number % len(barriers), kind), True)
 
 
-def _wait(barriers: Any, counters: Any, number: Any, kind: int) -> None:
+def _wait(barriers: Any, number: Any, kind: int, stalled: Any, gives_up: Any) -> Any:
+    """Gives the new `stalled`. The last two are u32 flags."""
     operands = _barrier(barriers, number, kind), number // len(barriers) % 2
     if not internal.is_checked():
         internal.instruction(_WAIT, operands)
-    elif counters[STALLED] == 0:
-        (is_done,) = internal.instruction(_WAIT_A_WHILE, operands, (bool,))
-        internal.expect(is_done, "barrier", "a pipeline stalled, since not every unit took part")
-        counters[STALLED] = cb.u32(not is_done)
+        return stalled
+    return internal.instruction(_WAIT_A_WHILE, (stalled, *operands, gives_up), (), 1)[0]
 
 
-def _arrive(barrier: Any) -> None:
-    internal.instruction("mbarrier.arrive.shared::cta.b64 _, [$0];", (barrier,))
-
-
-def _reconverge() -> None:
-    internal.instruction("bar.warp.sync 0xffffffff;")
+def _arrive_if(holds: Any, barrier: Any) -> None:
+    internal.instruction("@$0 mbarrier.arrive.shared::cta.b64 _, [$1];", (holds, barrier))
 
 
 def start(barriers: Any, counters: Any, blocks: Any) -> None:
@@ -90,24 +101,24 @@ def start(barriers: Any, counters: Any, blocks: Any) -> None:
     for tile, window, _ in blocks:
         is_aligned &= copies.starts_on_a_piece(tile, window)
         size += tile.shape[0] * tile.shape[1] * tile.dtype.itemsize
-    full = _barrier(barriers, number, _FULL)
     if not is_aligned:  # which the engine would trap on
         cb.sync_cube()
         for tile, window, _ in blocks:
             copies.copy_elements(tile, window)
         tiles.publish()
-        cb.sync_cube()
-    if cb.UNIT_POS == 0:
+        internal.sync_with_copier()
+    if internal.is_copier():
         if number >= len(barriers):
-            _wait(barriers, counters, number - len(barriers), _EMPTY)
-        if is_aligned:
+            counters[COPIER_STALLED] = _wait(
+                barriers, number - len(barriers), _EMPTY, counters[COPIER_STALLED], counters[BROKEN]
+            )
+        if counters[COPIER_STALLED] | counters[BROKEN] == 0:
+            full, counters[STARTED] = _barrier(barriers, number, _FULL), number + 1
             text = "mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], $1;"
-            internal.instruction(text, (full, cb.u32(size)))
-            for tile, window, tensor_map in blocks:
-                _copy_panels(tile, window, tensor_map, full)
-        else:
-            _arrive(full)
-    _reconverge()
+            internal.instruction(text, (full, cb.u32(size if is_aligned else 0)))
+            if is_aligned:
+                for tile, window, tensor_map in blocks:
+                    _copy_panels(tile, window, tensor_map, full)
 
 
 def _copy_panels(tile: Tile, window: Window, tensor_map: Any, full: Any) -> None:
@@ -126,15 +137,21 @@ def _copy_panels(tile: Tile, window: Window, tensor_map: Any, full: Any) -> None
 
 def wait(barriers: Any, counters: Any) -> None:
     number = counters[WAITED]
-    _reconverge()
-    if number > 0 and cb.UNIT_POS_IN_PLANE == 0:
-        _arrive(_barrier(barriers, number - 1, _EMPTY))
-    _wait(barriers, counters, number, _FULL)
-    _reconverge()
+    internal.instruction("bar.warp.sync 0xffffffff;")
+    _arrive_if((number > 0) & (cb.UNIT_POS_IN_PLANE == 0), _barrier(barriers, number - 1, _EMPTY))
+    counters[UNIT_STALLED] = _wait(
+        barriers, number, _FULL, counters[UNIT_STALLED], counters[BROKEN]
+    )
 
 
 def drain(barriers: Any, counters: Any) -> None:
     """A copy must not outlive its cube, whose shared memory goes to another."""
-    if cb.UNIT_POS == 0:
-        for number in range(counters[WAITED], counters[ISSUED]):
-            _wait(barriers, counters, cb.u32(number), _FULL)
+    internal.expect(counters[UNIT_STALLED] == 0, "barrier", _STALLED)
+    if internal.is_copier():
+        internal.expect(counters[COPIER_STALLED] == 0, "barrier", _STALLED)
+        number = counters[STARTED] - min(counters[STARTED], len(barriers))
+        while number < counters[STARTED]:
+            internal.instruction(
+                _WAIT, (_barrier(barriers, number, _FULL), number // len(barriers) % 2)
+            )
+            number += 1

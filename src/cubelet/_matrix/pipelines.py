@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from cubelet import _lang as cb
 from cubelet._lang import internal
 from cubelet._matrix import copies, copy_engine, tiles, windows
-from cubelet._matrix.tiles import ISSUED, WAITED, Tile
+from cubelet._matrix.tiles import BROKEN, ISSUED, WAITED, Tile
 from cubelet._matrix.windows import Window
 
 MAX_STAGES = 8
@@ -37,13 +37,12 @@ class Pipeline:
         counters = self._counters
         number = counters[WAITED]
         is_coming = number < counters[ISSUED]
-        internal.expect(is_coming, "barrier", "this waits for a copy that was never started")
-        if is_coming or not internal.is_checked():
-            if self._barriers is None:
-                _wait_for_units(self, counters[ISSUED] - number - 1)
-            else:
-                copy_engine.wait(self._barriers, counters)
-            counters[WAITED] = number + 1
+        _expect(self, is_coming, "barrier", "this waits for a copy that was never started")
+        if self._barriers is None:
+            _wait_for_units(self, counters[ISSUED] - number - 1)
+        else:
+            copy_engine.wait(self._barriers, counters)
+        counters[WAITED] = number + 1
         return _tiles(self, number)
 
 
@@ -60,15 +59,19 @@ def pipeline(*sources: tuple[Any, tuple[int, ...]], stages: int = 2) -> Pipeline
         )
     if len(sources) == 0:
         internal.refuse("A pipeline needs a source, as in cb.pipeline((x, (64, 64))).")
-    counters = cb.local(3, cb.u32)
+    counters = internal.lasting_local(len(tiles.COUNTERS), cb.u32)
     found = tuple(_source(each, stages) for each in sources)
-    cb.sync_cube()  # in a loop, the last pipeline's tiles may still be in use
     has_maps = all(each.tensor_map is not None for each in found)
     uses_engine = has_maps and cb.CUBE_DIM % cb.PLANE_DIM == 0
-    barriers = copy_engine.make_barriers(stages, counters) if uses_engine else None
-    if cb.target().compute_capability >= 80 and not uses_engine:
+    if uses_engine:
+        return Pipeline(found, stages, counters, copy_engine.make_barriers(stages, counters))
+    # In a loop, the last pipeline's copies may be under way, and its tiles in use.
+    if cb.target().compute_capability >= 80:
+        _drain(counters)
         internal.at_end(_drain, counters)
-    return Pipeline(found, stages, counters, barriers)
+    cb.sync_cube()
+    tiles.reset(counters)
+    return Pipeline(found, stages, counters, None)
 
 
 def _source(pair: Any, stages: int) -> _Source:
@@ -85,6 +88,12 @@ def _source(pair: Any, stages: int) -> _Source:
     inner = 0 if cb.target().kind == "cuda" and is_by_columns and flat[0] == shape[-2] else 1
     tile = tiles.allocate("tiles", flat, array.dtype, inner, stages)
     return _Source(array, shape, tile, copy_engine.describe(tile, array, shape))
+
+
+def _expect(pipe: Pipeline, holds: Any, kind: str, text: str) -> None:
+    internal.expect(holds, kind, text)
+    if internal.is_checked():
+        pipe._counters[BROKEN] |= cb.u32(not holds)
 
 
 def _tiles(pipe: Pipeline, number: Any) -> tuple[Tile, ...]:
@@ -118,17 +127,13 @@ def copy_async(pipe: Pipeline, *origins: Any) -> tuple[Tile, ...]:
         for tile, each, at in zip(targets, sources, origins, strict=True)
     ]
     has_room = number - (max(waited, 1) - 1) < pipe._stages
-    internal.expect(
-        has_room,
-        "race",
-        f"this copy would overwrite tiles in use, since all {pipe._stages} stages are taken",
-    )
-    if has_room or not internal.is_checked():
-        if pipe._barriers is None:
-            _copy_with_units(blocks)
-        else:
-            copy_engine.start(pipe._barriers, counters, blocks)
-        counters[ISSUED] = number + 1
+    text = f"this copy would overwrite tiles in use, since all {pipe._stages} stages are taken"
+    _expect(pipe, has_room, "race", text)
+    if pipe._barriers is not None:
+        copy_engine.start(pipe._barriers, counters, blocks)
+    elif counters[BROKEN] == 0:
+        _copy_with_units(blocks)
+    counters[ISSUED] = number + 1
     return targets
 
 

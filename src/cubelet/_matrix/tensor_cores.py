@@ -106,6 +106,7 @@ def _with_groups(a: Matrix | Tile, b: Tile, c: Matrix, spelling: str) -> Matrix:
     right, shape = _operand(b), (bands, columns, steps)
     text = cb.comptime(instructions.group_product(spelling, size, shape, band, left, right))
     totals = [each for i in range(bands) for j in range(columns // 8) for each in _totals(c, i, j)]
+    internal.instruction("bar.warp.sync 0xffffffff;")  # unit 0 may have been starting copies
     operands = (*totals, _descriptor(b, 0), *words)
     return _from_totals(c, internal.instruction(text, operands, (), len(totals)))
 

@@ -54,18 +54,22 @@ class Tile:
         return read(self, row, column, is_inside)
 
 
-ISSUED, WAITED, STALLED = 0, 1, 2
-"""A pipeline's counters."""
+COUNTERS = ISSUED, WAITED, BROKEN, STARTED, COPIER_STALLED, UNIT_STALLED = tuple(range(6))
+"""A pipeline's. After a fault it is broken and copies nothing, so `STARTED` may lag `ISSUED`."""
+
+
+def reset(counters: Any) -> None:
+    for counter in COUNTERS:
+        counters[counter] = 0
 
 
 def expect_ready(tile: Tile) -> None:
     if tile._turn is not None:
         number, counters = tile._turn
-        waited = counters[WAITED]
-        internal.expect(number < waited, "race", "this reads a tile before the wait for its copy")
-        internal.expect(
-            number + 1 >= waited, "race", "this reads a tile after a later wait gave up its stage"
-        )
+        if number + 1 != counters[WAITED]:
+            is_late = number < counters[WAITED]
+            internal.expect(is_late, "race", "this reads a tile before the wait for its copy")
+            internal.expect(False, "race", "this reads a tile after a later wait gave up its stage")
 
 
 def allocate(name: str, shape: tuple[int, int], dtype: Any, inner: int, count: int) -> Tile:

@@ -132,6 +132,15 @@ def _bitwise(builder: Builder, op: Op) -> Replacement:
     return None
 
 
+def _equality(builder: Builder, op: Op) -> Replacement:
+    left, right = op.operands
+    return (
+        constant(op.code is ops.eq, op.result.type)
+        if left is right and left.type.is_integer
+        else None
+    )
+
+
 def _involution(builder: Builder, op: Op) -> Replacement:
     source = op.operands[0].source
     return source.operands[0] if source and source.code is op.code else None
@@ -269,6 +278,8 @@ _RULES: dict[Opcode, Callable[[Builder, Op], Replacement]] = {
     ops.and_: _bitwise,
     ops.or_: _bitwise,
     ops.xor: _bitwise,
+    ops.eq: _equality,
+    ops.ne: _equality,
     ops.not_: _involution,
     ops.neg: _involution,
     ops.select: _select,

@@ -12,6 +12,7 @@ from cubelet._codegen.llvm.outlining import Outliner
 from cubelet._codegen.llvm.writer import Term, Writer
 from cubelet._codegen.program import TENSOR_MAP_BYTES
 from cubelet._ir import machine, ops, types
+from cubelet._ir.assembly import WITH_COPIER
 from cubelet._ir.nodes import Buffer, Kernel, Op, Region, Space, Value
 from cubelet._ir.opcode import Opcode
 from cubelet._ir.types import Type
@@ -20,6 +21,7 @@ from cubelet._passes.analysis.fixed_point import deciding_condition
 from cubelet._passes.analysis.uniformity import Uniformity
 
 _GLOBAL, _SHARED = "ptr addrspace(1)", "ptr addrspace(3)"
+_WARP = 32
 _ASSEMBLY = (ops.assembly, ops.pure_assembly)
 # Calls cost more here than on a CPU, and unrolled tiles of a few thousand operations are usual.
 _OPERATIONS_IN_A_PART = 1200
@@ -49,7 +51,9 @@ class NvptxEmitter(Emitter):
         self.handlers |= {
             ops.unit_position: lambda op: self.register(op, "tid.x", threads),
             ops.cube_position: lambda op: self.register(op, f"ctaid.{'xyz'[op.detail]}", 2**31 - 1),
-            ops.sync_cube: lambda op: self.ptx(f"barrier.sync{self.alignment(op)} 0;"),
+            ops.sync_cube: lambda op: self.ptx(
+                f"barrier.sync{self.alignment(op)} {self.barrier(op)};"
+            ),
             ops.sync_count: self.sync_count,
             ops.fence: lambda _: self.ptx("fence.acq_rel.gpu;"),
             ops.retire: lambda _: self.ptx("exit;"),
@@ -60,6 +64,7 @@ class NvptxEmitter(Emitter):
             machine.warp_shuffle: lambda op, *given: w.value(
                 types.u32, w.call("i32", f"llvm.nvvm.shfl.sync.{op.detail}.i32", *given, "i32 31")
             ),
+            machine.warp_number: self.warp_number,
             machine.warp_reduce: self.warp_reduce,
             machine.approximate: self.approximate,
             **dict.fromkeys(_ASSEMBLY, lambda op, *given: inline_assembly(w, op, given)),
@@ -97,6 +102,8 @@ class NvptxEmitter(Emitter):
         ]
         header = f"@{self.entry}({', '.join(parameters)})"
         attributes = f'{self.attributes} "nvvm.maxntid"="{self.threads}"'
+        if self.kernel.extra_threads > _WARP:  # `setmaxnreg` shares out a whole multiprocessor's
+            attributes += ' "nvvm.minctasm"="1"'
         return self.module(w.function(f"define ptx_kernel void {header} {attributes}"))
 
     def allocate(self, buffer: Buffer, number: int) -> tuple[str, str]:
@@ -167,9 +174,24 @@ class NvptxEmitter(Emitter):
     def alignment(self, barrier: Op) -> str:
         return ".aligned" if barrier in self.in_step else ""
 
+    def barrier(self, op: Op) -> str:
+        """Its number, and its threads if the block has more than the cube's units."""
+        units = self.threads - self.kernel.extra_threads
+        if units == self.threads:
+            return "0"
+        return f"1, {units + _WARP}" if op.detail == WITH_COPIER else f"0, {units}"
+
+    def warp_number(self, op: Op) -> Term:
+        w = self.writer
+        own = w.binary("lshr", self.register(op, "tid.x", self.threads), 5)
+        first = w.call("i32", "llvm.nvvm.shfl.sync.idx.i32", "i32 -1", own, "i32 0", "i32 31")
+        return w.value(types.i32, first)
+
     def sync_count(self, op: Op, flag: Term) -> Term | None:
         return self.ptx(
-            f"barrier.red.popc{self.alignment(op)}.u32 $0, 0, $1;", flag, result=types.i32
+            f"barrier.red.popc{self.alignment(op)}.u32 $0, {self.barrier(op)}, $1;",
+            flag,
+            result=types.i32,
         )
 
     def warp_reduce(self, op: Op, mask: Term, value: Term) -> Term:

@@ -32,8 +32,7 @@ class CudaExecutable:
         with gpu.context.entered():
             self._function = _load(gpu, program)
         self._trailer = struct.pack("2Q", gpu.reports.address, gpu.reports.register(program))
-        x, y, z = program.cube_dim or (program.threads, 1, 1)
-        self._threads = x * y * z
+        self._threads = program.threads
         self._lock = gpu.reports.lock if records.prints(program) else threading.RLock()
         self._parameters: _Parameters | None = None
 

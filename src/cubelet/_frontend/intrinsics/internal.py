@@ -12,7 +12,7 @@ from cubelet._frontend.intrinsics.registry import lowers
 from cubelet._frontend.promotion import require_dtype, typed
 from cubelet._frontend.values import Number, Object, Size, View, describe, is_numeric
 from cubelet._ir import ops, types
-from cubelet._ir.assembly import Assembly, TensorMap
+from cubelet._ir.assembly import WITH_COPIER, Assembly, TensorMap
 from cubelet._ir.nodes import Op, Parameter, Space
 from cubelet._lang import assembly, internal
 from cubelet._target import TENSOR_MAPS
@@ -24,6 +24,12 @@ lowers(internal.describe)(lambda context, value: describe(value))
 lowers(internal.is_constant)(lambda context, value: values.is_constant(value))
 lowers(internal.is_array)(lambda context, value: isinstance(value, View) and not value.lanes)
 lowers(internal.is_checked)(lambda context: context.options.checked)
+lowers(internal.is_copier)(lambda context: Number(context.emit(ops.is_copier, type=types.boolean)))
+
+
+@lowers(internal.sync_with_copier)
+def _sync_with_copier(context: Context) -> None:
+    context.do(ops.sync_cube, detail=WITH_COPIER)
 
 
 @lowers(internal.enter)
@@ -43,8 +49,13 @@ def _expect(context: Context, holds: Object, kind: str, text: str) -> None:
 
 @lowers(internal.at_end)
 def _at_end(context: Context, function: Object, *arguments: Object) -> None:
-    arrays = [each for each in arguments if isinstance(each, View)]
-    context.last_calls[arrays[0].buffers] = function, arguments
+    context.last_calls[arguments[0].buffers] = function, arguments
+
+
+@lowers(internal.lasting_local)
+def _lasting_local(context: Context, length: int, dtype: Object) -> View:
+    with context.inside(context.prologue):
+        return memory.allocate(context, Space.LOCAL, length, dtype)
 
 
 def _element(context: Context, array: View, index: Sequence[Object], guard: Object) -> View:
