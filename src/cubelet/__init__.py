@@ -8,6 +8,7 @@ from cubelet._lang import *  # noqa: F403
 from cubelet._runtime.array import Array, asarray, empty, zeros
 from cubelet._runtime.kernel import Kernel, Launch, from_source, kernel
 from cubelet._runtime.placement import use
+from cubelet._runtime.timing import Timing, benchmark
 
 __all__ = [
     "Array",
@@ -18,7 +19,9 @@ __all__ = [
     "KernelError",
     "Launch",
     "LaunchError",
+    "Timing",
     "asarray",
+    "benchmark",
     "device",
     "devices",
     "empty",

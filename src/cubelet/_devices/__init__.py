@@ -7,6 +7,7 @@ import os
 import re
 import threading
 
+from cubelet._devices.capturing import refuse_in_capture
 from cubelet._devices.protocol import Backend, Device
 from cubelet._devices.view import HOST
 from cubelet._errors import KernelError, LaunchError
@@ -116,6 +117,7 @@ def devices() -> list[Device]:
 
 def synchronize() -> None:
     """Wait for all work on every device in use, show what it printed and raise its fault."""
+    refuse_in_capture("cb.synchronize()")
     faults = []
     for each in list(opened.values()):
         try:

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Callable, Sequence
+from time import perf_counter
 
 import numpy as np
 
+from cubelet._devices.protocol import Streams
 from cubelet._devices.view import View
 from cubelet._errors import Error
 
@@ -36,3 +39,12 @@ class HostBackend:
 
     def synchronize(self) -> None:
         """Every launch has finished by the time it returns."""
+
+    def streams_of(self, views: Sequence[View] | None) -> Streams:
+        return {}
+
+    def measure(self, work: Callable[[], object], streams: Streams) -> Callable[[], float]:
+        started = perf_counter()
+        work()
+        seconds = perf_counter() - started
+        return lambda: seconds

@@ -93,6 +93,22 @@ class Executable(Protocol):
         """Run or queue a launch that is not empty. `views` are the arrays among the slots."""
 
 
+class Queued(NamedTuple):
+    """A launch in a graph."""
+
+    executable: Any
+    slots: bytes
+    extents: tuple[int, ...]
+    views: Sequence[View]
+
+
+Step = Queued | View
+"""A view stands for the zeroing of a whole allocation."""
+
+Streams = dict[int, object]
+"""The handles of CUDA streams, each with what keeps it alive."""
+
+
 class Backend(Protocol):
     device: Device
     target: Target
@@ -116,3 +132,9 @@ class Backend(Protocol):
 
     def synchronize(self) -> None:
         """Wait for all work, show what it printed and raise its fault."""
+
+    def streams_of(self, views: Sequence[View] | None) -> Streams:
+        """Those that a launch on these arrays would use now, or with None, on any arrays."""
+
+    def measure(self, work: Callable[[], object], streams: Streams) -> Callable[[], float]:
+        """Do `work`, and give a function that waits for it and tells the device's seconds."""

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -88,8 +90,23 @@ def is_webgpu(device: str) -> bool:
     return device.startswith("webgpu")
 
 
+own_streams: ContextVar[Mapping[int, Any] | None] = ContextVar("cubelet.streams", default=None)
+"""By each GPU's ordinal, the stream of the innermost `with cb.Stream(...)`."""
+
+
+def chosen_stream(ordinal: int) -> int:
+    chosen = own_streams.get()
+    return chosen[ordinal].handle if chosen and ordinal in chosen else DEFAULT_STREAM
+
+
 def default_stream(ordinal: int) -> int:
-    return DEFAULT_STREAM
+    """Where launches on Cubelet's own arrays go. A PyTorch graph's capture must not miss them."""
+    cuda = sys.modules.get("torch.cuda")
+    if cuda is not None and getattr(cuda, "_initialized", False):
+        stream: int = sys.modules["torch"]._C._cuda_getCurrentRawStream(ordinal)
+        if stream and cuda.is_current_stream_capturing():
+            return stream
+    return DEFAULT_STREAM if own_streams.get() is None else chosen_stream(ordinal)
 
 
 @dataclass(eq=False, slots=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from time import perf_counter
 from typing import TYPE_CHECKING, Any, NoReturn, Unpack, overload
 
 from cubelet._devices.cache import compiling
@@ -11,7 +12,7 @@ from cubelet._devices.protocol import Device
 from cubelet._errors import CompileError, Error, LaunchError
 from cubelet._frontend import Definition, load_source
 from cubelet._ir.types import f32, f64, i32, i64
-from cubelet._runtime import grid, placement
+from cubelet._runtime import grid, placement, scope
 from cubelet._runtime.call import INT32_MAX, Call
 from cubelet._runtime.options import OptionKeywords, target_named, updated
 from cubelet._runtime.parameters import Parameters
@@ -73,9 +74,20 @@ class Kernel:
     def __iter__(self) -> NoReturn:
         raise TypeError("A kernel is not iterable.")
 
-    def __reduce__(self) -> str:
-        """Like a function, a kernel is pickled by name and is its own copy."""
-        return self.__wrapped__.__qualname__
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        from cubelet._runtime import pickling
+
+        return pickling.reduce(self)
+
+    def __copy__(self) -> Kernel:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Kernel:
+        return self
+
+    def _parts(self) -> tuple[Definition, Options]:
+        """What a pickle makes it from again."""
+        return self._definition, self._options
 
     def __repr__(self) -> str:
         return f"<cubelet kernel {self.__name__}>"
@@ -110,6 +122,9 @@ class Launch:
         self._kernel = kernel
         self._grid = shape
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Launch, (self._kernel, self._grid)
+
     def __call__(self, /, *arguments: Any, **keywords: Any) -> None:
         try:
             if not self._kernel._repeat(self._grid, arguments, keywords):
@@ -127,7 +142,7 @@ class Launch:
         if not units:
             return
         key = *key, grid.gang_axis(self._grid, device.target)
-        place = key, device.device.name
+        place, started = (key, device.device.name), perf_counter()
         found = kernel._specialisations.get(place)
         if found is None or not found.is_current():
             with compiling:
@@ -136,7 +151,15 @@ class Launch:
                     found = kernel._specialisations[place] = Specialisation(
                         kernel._definition, kernel._options, Key(*key), device.target
                     )
-        executable = found.launch(call, extents, device, home)
+        executable = found.prepare(call, device)
+        if scope.current.get()[1]:
+            seen, run = found.observed(executable, call, extents, device, home)
+            seen.kernel, seen.grid = kernel, self._grid
+            seen.compile_seconds = max(0.0, found.loaded_at - started)
+            scope.announce(seen, run)
+            return
+        found.launches += 1
+        found.run(executable.launch, call, extents, device, home)
         is_lesson = found.launches in _LESSONS or found.launches % _LATER_LESSONS == 0
         if is_lesson and device.device.name == home and (entry := executable.entry()):
             from cubelet._runtime.shortcuts.learning import Example

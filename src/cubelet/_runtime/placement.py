@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from os import environ
 from typing import Any
 
@@ -12,21 +11,17 @@ from cubelet._devices import backend
 from cubelet._devices.protocol import Backend, Device
 from cubelet._devices.view import HOST, View
 from cubelet._errors import LaunchError
+from cubelet._runtime import scope
 
 VARIABLE = "CUBELET_DEVICE"
-
-chosen: ContextVar[str | None] = ContextVar("cubelet.use", default=None)
 
 
 @contextmanager
 def use(name: str | Device) -> Iterator[Device]:
     """Run this thread's launches on host arrays on another device, copying them in and back."""
     device = backend(name).device
-    token = chosen.set(device.name)
-    try:
+    with scope.using(device.name):
         yield device
-    finally:
-        chosen.reset(token)
 
 
 def where_variable_is() -> tuple[dict[Any, Any], object]:
@@ -49,7 +44,7 @@ def home(views: Sequence[View], names: Sequence[str]) -> str:
 
 def runner(home: str) -> Backend:
     """The device that runs a launch whose arrays live at `home`. Only `check` takes a GPU's."""
-    wanted = chosen.get() or environ.get(VARIABLE, "").strip()
+    wanted = scope.current.get()[0] or environ.get(VARIABLE, "").strip()
     if not wanted or (home != HOST and not wanted.startswith("check")):
         return backend(home)
     try:

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import itertools
 import math
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cubelet._devices.cache import cached, compiling
-from cubelet._devices.protocol import Backend, Executable
+from cubelet._devices.protocol import Backend, Executable, Queued
 from cubelet._devices.view import View, is_host_memory
 from cubelet._errors import LaunchError
 from cubelet._frontend import Captures, Definition
 from cubelet._ir import nodes, ops, types
 from cubelet._ir.opcode import Effect
 from cubelet._ir.types import Type
-from cubelet._runtime import overlap, transfer
+from cubelet._runtime import overlap, scope, transfer
 from cubelet._runtime.call import Call, Form, StructForm
 from cubelet._runtime.fingerprint import fingerprint
 from cubelet._signature import (
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
     from cubelet._compiler import CompiledKernel
 
 Groups = tuple[int, ...] | None
+Execute = Callable[[bytes, tuple[int, ...], Sequence[View]], None]
 
 
 class Key(NamedTuple):
@@ -89,6 +92,11 @@ def _translate(
     return translate(definition, signature, options, target)
 
 
+def _stages(device: Backend, home: str) -> bool:
+    name = device.device.name
+    return name != home and not (is_host_memory(home) and is_host_memory(name))
+
+
 def _program(kernel: nodes.Kernel, target: Target) -> Any:
     def build() -> Any:
         from cubelet import _compiler
@@ -118,6 +126,7 @@ class Specialisation:
         self.is_current = self.captures.unchanged
         self.launches = 0
         """Those that took the general path."""
+        self.loaded_at = 0.0
         self._unused: nodes.Kernel | None = kernel
         self._executables: dict[Groups, Executable] = {}
 
@@ -135,11 +144,8 @@ class Specialisation:
             if buffer in atomic and array.alignment < array.element.size
         ]
 
-    def launch(
-        self, call: Call, extents: tuple[int, ...], device: Backend, home: str
-    ) -> Executable:
-        """Run on `device`, with arrays that live at `home`, and give the code that ran."""
-        self.launches += 1
+    def prepare(self, call: Call, device: Backend) -> Executable:
+        """Check the arrays against what the kernel does to them, and give the code to run."""
         views = call.views
         for index in self.written:
             if not views[index].writable:
@@ -153,22 +159,45 @@ class Specialisation:
                 f"multiples of {views[index].layout.element.size} bytes. Pass an aligned copy."
             )
         groups = self._groups(views)
-        executable = self._executables.get(groups) or self._load(groups, device, call)
-        if device.device.name == home or (
-            is_host_memory(home) and is_host_memory(device.device.name)
-        ):
-            executable.launch(self._pack(call), extents, views)
-            return executable
+        if (executable := self._executables.get(groups)) is None:
+            executable = self._load(groups, device, call)
+            self.loaded_at = perf_counter()
+        return executable
+
+    def observed(
+        self,
+        executable: Executable,
+        call: Call,
+        extents: tuple[int, ...],
+        device: Backend,
+        home: str,
+    ) -> tuple[scope.Observed, Callable[[], None]]:
+        """A launch as observers see it, and the function that runs it."""
+        seen = scope.Observed(device, call.views, call.names, self.written, _stages(device, home))
+        seen.steps = lambda: [Queued(executable, self._pack(call), extents, call.views)]
+
+        def execute(slots: bytes, extents: tuple[int, ...], views: Sequence[View]) -> None:
+            seen.execute(functools.partial(executable.launch, slots, extents, views), views)
+
+        return seen, functools.partial(self.run, execute, call, extents, device, home)
+
+    def run(
+        self, execute: Execute, call: Call, extents: tuple[int, ...], device: Backend, home: str
+    ) -> None:
+        """Run on `device`, with arrays that live at `home`."""
+        views = call.views
+        if not _stages(device, home):
+            execute(self._pack(call), extents, views)
+            return
         staged = transfer.stage(device, views)
         for slot, view in zip(call.address_slots, staged, strict=True):
             call.slots[slot] = view.address
         try:
-            executable.launch(self._pack(call), extents, staged)
+            execute(self._pack(call), extents, staged)
         finally:  # a fault does not undo what was written
             for index in self.written:
                 transfer.unstage(device, staged[index], views[index])
         device.synchronize()
-        return executable
 
     def inspect(self, call: Call) -> CompiledKernel:
         from cubelet import _compiler

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cuda.bindings import driver as cu
 
@@ -12,8 +13,8 @@ from cubelet._devices.cuda import memory, streams
 from cubelet._devices.cuda.driver import check, count_gpus
 from cubelet._devices.cuda.executable import CudaExecutable
 from cubelet._devices.cuda.gpu import Gpu
-from cubelet._devices.protocol import Device
-from cubelet._devices.view import DEFAULT_STREAM, View
+from cubelet._devices.protocol import Device, Streams
+from cubelet._devices.view import DEFAULT_STREAM, View, default_stream, own_streams
 from cubelet._errors import LaunchError
 from cubelet._target import OLDEST_CUDA, cuda_target
 
@@ -93,3 +94,18 @@ class CudaBackend:
     def synchronize(self) -> None:
         if self._started is not None:
             self._started.synchronize()
+
+    def streams_of(self, views: Sequence[View] | None) -> Streams:
+        ordinal = self._ordinal
+        handles = [view.stream(ordinal) for view in views or ()] or [default_stream(ordinal)]
+        owners: list[object] = [own_streams.get()]
+        if cupy := sys.modules.get("cupy"):
+            owners.append(current := cupy.cuda.get_current_stream(ordinal))
+            if views is None:
+                handles.append(current.ptr)
+        if views is None and (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+            handles.append(torch.cuda.current_stream(ordinal).cuda_stream)
+        return {handle or DEFAULT_STREAM: owners for handle in handles}
+
+    def measure(self, work: Callable[[], object], streams: Streams) -> Callable[[], float]:
+        return self._gpu.clock.measure(work, streams)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import atexit
+import functools
 from typing import Any
 
 from cuda.bindings import driver as cu
 
+from cubelet._devices.cuda.clock import Clock
 from cubelet._devices.cuda.driver import Context, is_forked
 from cubelet._devices.cuda.memory import Allocator
 from cubelet._devices.cuda.reports import Reports
@@ -24,6 +26,10 @@ class Gpu:
         with self.context.entered():
             self.reports = Reports()
         atexit.register(self._print_last_lines)
+
+    @functools.cached_property
+    def clock(self) -> Clock:
+        return Clock(self.context)
 
     def synchronize(self) -> None:
         with self.context.entered(), self.reports.lock:

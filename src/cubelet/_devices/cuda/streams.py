@@ -6,12 +6,13 @@ and is waited for by it, so allocating, copying and freeing there are always in 
 
 from __future__ import annotations
 
+import weakref
 from collections import deque
 from typing import Any
 
 from cuda.bindings import driver as cu
 
-from cubelet._devices.cuda.driver import check
+from cubelet._devices.cuda.driver import Context, check, is_forked
 from cubelet._devices.view import DEFAULT_STREAM
 
 
@@ -32,6 +33,40 @@ def order(earlier: int, later: int) -> None:
         event = mark(earlier)
         check(cu.cuStreamWaitEvent(later, event, 0))
         check(cu.cuEventDestroy(event))
+
+
+class Event:
+    """One that tells the time. Its methods enter the context themselves."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        with context.entered():
+            self.handle = check(cu.cuEventCreate(0))
+        weakref.finalize(self, _destroy, context, self.handle).atexit = False
+
+    def wait(self) -> None:
+        with self._context.entered():
+            check(cu.cuEventSynchronize(self.handle))
+
+    def is_done(self) -> bool:
+        with self._context.entered():
+            result = cu.cuEventQuery(self.handle)
+        if result[0] == cu.CUresult.CUDA_ERROR_NOT_READY:
+            return False
+        check(result)
+        return True
+
+    def seconds_since(self, earlier: Event) -> float:
+        with self._context.entered():
+            check(cu.cuEventSynchronize(earlier.handle))
+            check(cu.cuEventSynchronize(self.handle))
+            return float(check(cu.cuEventElapsedTime(earlier.handle, self.handle))) / 1000
+
+
+def _destroy(context: Context, event: Any) -> None:
+    if not is_forked():
+        with context.entered():
+            cu.cuEventDestroy(event)
 
 
 class Loans:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from time import perf_counter
 from typing import Any
 
 import wgpu
 
 from cubelet._codegen.wgsl.shader import Shader
-from cubelet._devices.protocol import Device
+from cubelet._devices.protocol import Device, Streams
 from cubelet._devices.view import View
 from cubelet._devices.webgpu import adapters, probes
 from cubelet._devices.webgpu.executable import WebGpuExecutable
@@ -100,6 +101,25 @@ class WebGpuBackend:
 
     def synchronize(self) -> None:
         self._gpu.synchronize()
+
+    def streams_of(self, views: Sequence[View] | None) -> Streams:
+        return {}
+
+    def measure(self, work: Callable[[], object], streams: Streams) -> Callable[[], float]:
+        if "timestamp-query" in self.device.features:
+            seconds = self.time(work)
+        else:
+            self.wait()
+            started = perf_counter()
+            work()
+            self.wait()
+            seconds = perf_counter() - started
+        return lambda: seconds
+
+    def wait(self) -> None:
+        """Wait for all work, and leave its reports for later."""
+        with self._gpu.guard:
+            self._gpu.queue.wait()
 
     def time(self, work: Callable[[], object]) -> float:
         """The GPU's seconds from the start of `work`'s first launch to the end of its last.

@@ -13,7 +13,7 @@ from cubelet._devices.records import FAULT_WORDS
 from cubelet._devices.view import default_stream
 from cubelet._errors import LaunchError
 from cubelet._frontend.captures import ABSENT, AttributeRead, CellRead, KeyRead, Read
-from cubelet._runtime import overlap, placement
+from cubelet._runtime import overlap, placement, scope
 from cubelet._runtime.call import INT32_MAX, Call
 from cubelet._runtime.grid import Grid, has_choice_of_axis
 from cubelet._runtime.parameters import Parameters
@@ -91,7 +91,7 @@ def _add_arguments(table: Builder, example: Example) -> None:
 
 
 def _add_placement(table: Builder, device: Backend) -> None:
-    table.require_equal(table.call(placement.chosen.get), placement.chosen.get())
+    table.require_equal(table.call(scope.current.get), scope.current.get())
     _add_key(table, *placement.where_variable_is())
     name = device.device.name
     _add_key(table, _devices.opened, name)  # which a fork empties
