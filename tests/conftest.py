@@ -15,6 +15,8 @@ from support.device import Device
 
 # Tests patch the compiler, so they must neither see nor leave cached code.
 os.environ["CUBELET_CACHE"] = "0"
+# Or JAX would take most of the GPU's memory from the other tests.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 @functools.cache
@@ -96,6 +98,8 @@ def pytest_terminal_summary(terminalreporter, config):
         write(f"no GPU: CUDA kernels were {done}, but not run")
     if problem := tools.missing("webgpu"):
         write(f"WebGPU tests were skipped: {problem}")
+    for problem in filter(None, map(tools.missing, ["torch", "jax"])):
+        write(f"{problem}, so the tests that need it were skipped")
     for line in webgpu.summary(names, terminalreporter.stats):
         write(line)
 

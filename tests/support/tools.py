@@ -23,6 +23,8 @@ _TOOLS = {
         lambda: CHROMIUM and importlib.util.find_spec("playwright"),
         "Chromium is missing (it needs chromium on PATH, and the playwright package)",
     ),
+    "torch": (lambda: importlib.util.find_spec("torch"), "PyTorch is not installed"),
+    "jax": (lambda: importlib.util.find_spec("jax"), "JAX is not installed"),
 }
 
 

@@ -7,6 +7,7 @@ import operator
 from typing import Any
 
 from cubelet._errors import LaunchError
+from cubelet._runtime.rehearsal import is_rehearsal
 from cubelet._target import MAX_CUBE_DIM, Target
 
 MAX_UNITS = 2**62
@@ -50,6 +51,8 @@ def over(shape: Any) -> Grid:
             units *= length
         else:
             return shape, None, _within_limit(units)
+    if is_rehearsal(shape):  # reading a symbolic length would fix it
+        return (0,), None, 0
     if getattr(shape, "ndim", 0):
         raise LaunchError("`.over` takes a shape, not an array. Pass x.shape or len(x).")
     extents = lengths(shape, "The shape given to .over")
@@ -65,6 +68,8 @@ def cubes(index: Any) -> Grid:
     count, dim = index
     if type(count) is type(dim) is int and 0 <= count <= MAX_CUBE_COUNT and 0 < dim <= MAX_CUBE_DIM:
         return (count, 1, 1), (dim, 1, 1), count * dim
+    if is_rehearsal(count, dim):
+        return (0, 1, 1), (1, 1, 1), 0
     count, dim = _triple(count, "The cube count"), _triple(dim, "The cube dim")
     size = dim[0] * dim[1] * dim[2]
     if not 1 <= size <= MAX_CUBE_DIM:

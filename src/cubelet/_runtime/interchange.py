@@ -27,6 +27,8 @@ NUMPY_DATA = object.__basicsize__
 NUMPY_WRITEABLE = 0x400
 _word_at = ctypes.c_size_t.from_address
 
+_JAX_CALLBACKS = "jax.experimental.buffer_callback"
+
 _torch_element = functools.cache(scalar_type)
 
 
@@ -42,6 +44,10 @@ def _reader_for(kind: type) -> Reader | None:
         return _read_torch
     if is_subclass(kind, "cupy", "ndarray"):
         return _read_cupy
+    if is_subclass(kind, "jax.core", "Tracer"):
+        return _refuse_tracer
+    if is_subclass(kind, "jax", "Array") or is_subclass(kind, _JAX_CALLBACKS, "Buffer"):
+        return _read_jax
     return dlpack.consume if hasattr(kind, "__dlpack__") else None
 
 
@@ -50,6 +56,26 @@ reader_for: Callable[[type], Reader | None] = functools.lru_cache(maxsize=256)(_
 
 def is_subclass(kind: type, module: str, name: str) -> bool:
     return issubclass(kind, getattr(sys.modules.get(module), name, ()))
+
+
+def check_writable(view: View, name: str) -> None:
+    if view.writable:
+        return
+    if isinstance(view.owner, _JaxMemory):
+        raise LaunchError(
+            f"{name} is a JAX array, which is immutable, and the kernel writes to it. Launch with "
+            "cubelet.jax.call, and pass Output(shape, dtype) or Updated(x) in its place."
+        )
+    raise LaunchError(
+        f"{name} is read-only, and the kernel writes to it. Pass a writable array, such as a copy."
+    )
+
+
+def note_write(view: View) -> None:
+    """Tell autograd that a tensor changes, so that it refuses to use what it saved of it."""
+    tensor = getattr(view.owner, "tensor", view.owner)
+    if is_subclass(type(tensor), "torch", "Tensor"):
+        sys.modules["torch"]._C._increment_version((tensor,))
 
 
 def _read_own(array: Any, name: str) -> View:
@@ -72,12 +98,23 @@ def _read_torch(tensor: Any, name: str) -> View:
     element = _torch_element(tensor.dtype) or _refuse_dtype(tensor.dtype, name)
     if tensor.is_neg():
         raise LaunchError(f"{name} is a lazily negated tensor. Pass its .resolve_neg().")
+    if tensor.is_meta or is_subclass(type(tensor), "torch._subclasses", "FakeTensor"):
+        raise LaunchError(
+            f"{name} is a meta or fake tensor, with no memory. Pass a real one, or launch inside "
+            "a cubelet.torch.operator, which PyTorch can trace."
+        )
     try:
         address, width = tensor.data_ptr(), element.size
         strides = tuple([stride * width for stride in tensor.stride()])
         found = layout(element, tensor.shape, strides)
+        room = tensor.untyped_storage().nbytes() - tensor.storage_offset() * width
     except RuntimeError as error:
         raise LaunchError(f"{name} must be a dense, strided tensor: {error}") from None
+    if found.size and room < found.high:
+        raise LaunchError(
+            f"{name} is a tensor whose storage has been freed or shrunk, as by "
+            "untyped_storage().resize_(0). Give it its memory back before the launch."
+        )
     if not address and found.size:
         raise LaunchError(f"{name} is a tensor with no memory of its own. Pass a dense, real one.")
     if tensor.is_cpu:
@@ -99,6 +136,27 @@ def _read_cupy(array: Any, name: str) -> View:
 
 def _cupy_stream(ordinal: int) -> int:
     return int(sys.modules["cupy"].cuda.get_current_stream(ordinal).ptr)
+
+
+class _JaxMemory:
+    def __init__(self, capsule: object) -> None:
+        self.capsule = capsule
+
+
+def _read_jax(array: Any, name: str) -> View:
+    """Only the buffer of a callback's result may be written, whatever DLPack's flags say."""
+    if hasattr(array, "is_deleted") and array.is_deleted():
+        raise LaunchError(f"{name} is a JAX array that was deleted or donated. Pass a live one.")
+    view = dlpack.consume(array, name)
+    view.writable, view.owner = getattr(array, "writeable", False), _JaxMemory(view.owner)
+    return view
+
+
+def _refuse_tracer(array: Any, name: str) -> NoReturn:
+    raise LaunchError(
+        f"{name} is being traced by JAX, so it has no memory yet. "
+        "Launch with cubelet.jax.call(kernel.over(...), ...)."
+    )
 
 
 def _refuse_masked(array: Any, name: str) -> NoReturn:

@@ -42,15 +42,26 @@ def add_array(
         _read_numpy(table, source, slot, view, is_written)
     elif kind in (Array, TensorArray):
         _read_own(table, source, slot, view, is_written)
+        if is_written and kind is TensorArray:
+            table.written_tensors.append(table.attribute(source, "_storage", "tensor"))
     elif is_subclass(kind, "cupy", "ndarray"):
         _read_cupy(table, source, slot, view)
     elif is_subclass(kind, "torch", "Tensor"):
         _read_torch(table, source, slot, view, array)
         stride_shift = 0
+        if is_written:
+            table.written_tensors.append(source)
     else:
         raise UnsuitableError
     facts = size_shift, stride_shift, -1 if unit_axis is None else unit_axis, alignment, lanes or 0
     return table.fetch(steps.array, slot, rank, *facts, registers=2)
+
+
+def note_writes(table: Builder) -> None:
+    """These steps follow the guards, or a table that misses could mark a tensor as changed."""
+    for source in table.written_tensors:
+        table.expect_references(1)
+        table.call(sys.modules["torch"]._C._increment_version, table.fetch(steps.tuple_of, source))
 
 
 def _copy_axes(table: Builder, slot: int, rank: int, shape: int, strides: int) -> None:
@@ -117,5 +128,8 @@ def _read_torch(table: Builder, source: int, slot: int, view: View, tensor: Any)
     mask = _LOW_HALF if view.device == HOST else -1
     table.add(steps.has_bits, device, mask, ordinal << 32 | kind)
     table.add(steps.has_bits, ndim, _LOW_HALF, rank)
+    table.expect_references(2)
+    get_offset = table.keep(torch.Tensor.storage_offset)
+    table.fetch(steps.has_storage, source, data, get_offset, view.layout.element.size)
     table.add(steps.copy, slot, data)
     _copy_axes(table, slot, rank, shape, strides)

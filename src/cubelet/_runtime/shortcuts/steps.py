@@ -105,6 +105,13 @@ def call(m: Machine, into: Word, function: Word, source: Word) -> None:
 
 
 @step
+def tuple_of(m: Machine, into: Word, source: Word) -> None:
+    m.registers[into] = single = m.hold(m.invoke("PyTuple_New", 1))
+    m.invoke("Py_IncRef", m.registers[source], result="void")
+    m.invoke("PyTuple_SetItem", single, 0, m.registers[source], result="i32")
+
+
+@step
 def describe_tensor(m: Machine, into: Word, source: Word, function: Word) -> None:
     """Fill six registers with a `DLTensor`, whose byte offset is then added to its address."""
     tensor = m.registers.at(into)
@@ -124,6 +131,17 @@ def has_bits(m: Machine, source: Word, mask: Word, bits: Word) -> None:
 @step
 def has_type(m: Machine, source: Word, kind: Word) -> None:
     m.require((m.registers[source] + object.__basicsize__)[-1].equals(kind))
+
+
+@step
+def has_storage(
+    m: Machine, into: Word, source: Word, address: Word, get_offset: Word, size: Word
+) -> None:
+    """A tensor whose storage was freed has its offset for an address, which is then a low one."""
+    with m.when(m.registers[address] < 2**40):
+        call(m, into, get_offset, source)
+        offset = m.invoke("PyLong_AsLongLong", m.registers[into])
+        m.require(m.registers[address].differs(offset * size))
 
 
 @step

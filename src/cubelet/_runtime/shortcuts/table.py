@@ -41,6 +41,7 @@ class Builder:
         self._words: list[int] = []
         self._objects: list[object] = []
         self._references = 0
+        self.written_tensors: list[int] = []
         self.grid, self.arguments, self.keywords = (self.reserve() for _ in range(INPUTS))
 
     def finish(self) -> Table:
@@ -52,6 +53,9 @@ class Builder:
     def reserve(self, count: int = 1) -> int:
         self._registers += count
         return self._registers - count
+
+    def expect_references(self, count: int) -> None:
+        self._references += count
 
     def keep(self, value: object) -> int:
         """The address of an object, which will live as long as the table."""

@@ -1,0 +1,38 @@
+"""PyTorch learns the shapes of an operator's results by calling it on tensors with no memory.
+
+Launches do nothing in such a call, so an operator's own function can serve as its fake one.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+from typing import Any
+
+from cubelet._lang.arrays import VectorView
+
+
+def is_rehearsal(*values: object) -> bool:
+    """Whether PyTorch is calling a fake function, and some of these values stand in for data."""
+    get_context = getattr(sys.modules.get("torch.library"), "get_ctx", None)
+    try:
+        if get_context is None or get_context() is None:
+            return False
+    except RuntimeError:  # a fake function on meta tensors, which has no context
+        pass
+    # That context is shared by all threads, so it is not enough.
+    return _stands_in(values, sys.modules["torch"])
+
+
+def _stands_in(value: Any, torch: Any) -> bool:
+    if isinstance(value, torch.Tensor):
+        return value.is_meta or isinstance(value, torch._subclasses.FakeTensor)
+    if isinstance(value, VectorView):
+        return _stands_in(value.array, torch)
+    if isinstance(value, dict):
+        value = list(value.values())
+    elif dataclasses.is_dataclass(type(value)):
+        value = [getattr(value, field.name) for field in dataclasses.fields(value)]
+    if isinstance(value, tuple | list):
+        return any(_stands_in(each, torch) for each in value)
+    return isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool)
