@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
 
 from cubelet._codegen.llvm import toolchain
 from cubelet._codegen.llvm.generate import generate_for_cpu, generate_for_cuda
@@ -13,6 +12,7 @@ from cubelet._codegen.program import Program
 from cubelet._codegen.wgsl.description import describe
 from cubelet._codegen.wgsl.generate import generate_for_webgpu
 from cubelet._codegen.wgsl.shader import Shader
+from cubelet._compiled import CompiledKernel
 from cubelet._ir import types
 from cubelet._ir.machine import Quorum
 from cubelet._ir.nodes import Kernel
@@ -43,7 +43,7 @@ from cubelet._passes.long_loops import unroll_long_loops
 from cubelet._passes.narrow_division import multiply_narrow_dividends
 from cubelet._passes.narrow_floats import Hardware, lower_narrow_floats
 from cubelet._passes.overflow import require_no_overflow
-from cubelet._passes.pins import pin_identities, pin_roundings
+from cubelet._passes.pins import pin_identities, pin_integers, pin_predicates, pin_roundings
 from cubelet._passes.precision import place_roundings
 from cubelet._passes.predicates import lower_predicates
 from cubelet._passes.prefetch import prefetch
@@ -56,8 +56,8 @@ from cubelet._passes.single_exit import make_single_exit
 from cubelet._passes.unroll import unroll_vectors
 from cubelet._passes.warps import lower_to_warps
 from cubelet._passes.webgpu import features
-from cubelet._passes.webgpu.barriers import make_barriers_uniform
-from cubelet._passes.webgpu.batches import batch_size, batch_units
+from cubelet._passes.webgpu.barriers import make_barriers_uniform, widen_plane_barriers
+from cubelet._passes.webgpu.batches import Batch, batch_units, choose_batch
 from cubelet._passes.webgpu.host_values import pass_words
 from cubelet._passes.webgpu.lanes import spell_out_lanes, widest_for_webgpu
 from cubelet._passes.webgpu.small_values import widen_small_values
@@ -72,24 +72,6 @@ _GPU_THREADS = 128
 _CUDA_LANES = 16
 
 
-@dataclass(frozen=True)
-class CompiledKernel:
-    """A kernel compiled for one target, as text to read."""
-
-    code: str = field(repr=False)
-    """Assembly, PTX or WGSL."""
-    stages: dict[str, str] = field(repr=False)
-    """The IR from the front end, then after each pass, by name."""
-    ir: str = field(repr=False)
-    """The optimised IR of one unit."""
-    remarks: tuple[Remark, ...] = ()
-    """The lines that forced a gather, a spill or a kept check."""
-    bindings: list[dict[str, Any]] = field(default_factory=list, repr=False)
-    """For WGSL, what the host must bind, as data that is ready for JSON."""
-    workgroup_size: int = 0
-    """For WGSL, the invocations in a workgroup."""
-
-
 def build(kernel: Kernel, target: Target) -> Program | Shader | Kernel:
     """Compile the front end's IR, which is used up, for a launch. `check` takes IR."""
     return _Pipeline(kernel, target, None).compile()
@@ -100,15 +82,14 @@ def inspect(kernel: Kernel, target: Target) -> CompiledKernel:
     stages: dict[str, str] = {}
     pipeline = _Pipeline(kernel, target, stages)
     built = pipeline.compile()
+    compiled = partial(CompiledKernel, _name=kernel.name, _target=target)
     if isinstance(built, Kernel):
-        return CompiledKernel(stages["math"], stages, stages["math"])
+        return compiled(stages["math"], stages, stages["math"])
     ir, found = stages["hoist"], tuple(sorted(pipeline.remarks))
     if isinstance(built, Shader):
         program = built.program
-        return CompiledKernel(
-            program.code.decode(), stages, ir, found, describe(built), program.threads
-        )
-    return CompiledKernel(built.code.decode(), stages, ir, found)
+        return compiled(program.code.decode(), stages, ir, found, describe(built), program.threads)
+    return compiled(built.code.decode(), stages, ir, found)
 
 
 def widest_vector(kernel: Kernel, target: Target) -> int:
@@ -164,7 +145,11 @@ class _Pipeline:
         if kind == "check":
             return self.kernel
         only_words = is_webgpu and features.WIDE_INTEGERS not in target.features
-        self.stage("predicates", lambda k: lower_predicates(k, not is_webgpu, only_words))
+        self.stage(
+            "predicates",
+            *[pin_predicates] * is_webgpu,
+            lambda k: lower_predicates(k, not is_webgpu, only_words),
+        )
         self.stage("unroll", lambda k: unroll_vectors(k, widest_vector(k, target)))
         self.stage("single_exit", lambda k: drop_retirement(k, kind == "cuda"), make_single_exit)
         self.stage("scans", lambda k: expand_scans(k, target.plane_dim))
@@ -216,25 +201,27 @@ class _Pipeline:
     def for_webgpu(self) -> Shader:
         kernel, target, native = self.kernel, self.target, native_types(self.target)
         threads = math.prod(kernel.cube_dim or (_GPU_THREADS,))
+        if target.plane_dim > 1 and features.PLANE_BARRIERS not in target.features:
+            widen_plane_barriers(kernel)
         self.stage("warps", lambda k: lower_to_warps(k, target.plane_dim, has_integer_reduce=True))
         # What is exported is to be read, so it is written once, for one unit.
         is_exported = target.name == "wgsl"
-        batch = 1 if is_exported else batch_size(kernel)
-        quorum = Quorum.RUN if batch > 1 else Quorum.ACTIVE
+        batch = Batch(1, 1) if is_exported else choose_batch(kernel)
+        quorum = Quorum.RUN if batch.units > 1 else Quorum.ACTIVE
         self.stage("early_checks", *[lambda k: check_early(k, quorum)] * (not is_exported))
         self.stage(
             "layout",
             drop_counter_bounds,
-            lambda k: lay_out_for_gpu(k, 1, threads * batch),
-            form_gangs,
+            lambda k: lay_out_for_gpu(k, batch.neighbours, threads * batch.runs),
         )
-        if batch > 1:
-            self.stage("batches", lambda k: batch_units(k, batch, threads))
+        self.stage(
+            "batches", (lambda k: batch_units(k, batch, threads)) if batch.units > 1 else form_gangs
+        )
         self.stage("lanes", spell_out_lanes, simplify, remove_dead_code)
         self.stage("words", lambda k: pack_words(k, target), lambda k: pass_words(k, target))
         self.stage("pins", simplify, pin_roundings, pin_identities)
         self.stage("small_values", lambda k: widen_small_values(k, native))
         self.stage("wide_integers", lambda k: split_wide_integers(k, native, library_for_webgpu))
-        self.stage("cleanup", simplify, remove_dead_code)
+        self.stage("cleanup", simplify, remove_dead_code, pin_integers)
         self.stage("barriers", make_barriers_uniform, simplify, remove_dead_code)
-        return generate_for_webgpu(kernel, target, threads, batch)
+        return generate_for_webgpu(kernel, target, threads, batch.runs)

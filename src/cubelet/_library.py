@@ -10,7 +10,7 @@ from cubelet._ir.nodes import Kernel
 from cubelet._ir.types import Type
 from cubelet._passes.constants import type_constants
 from cubelet._passes.dead_code import remove_dead_code
-from cubelet._passes.pins import pin_sums
+from cubelet._passes.pins import pin_predicates, pin_sums
 from cubelet._passes.predicates import lower_predicates
 from cubelet._passes.single_exit import make_single_exit
 from cubelet._target import CPU, WGSL, Options, Target
@@ -30,6 +30,7 @@ def library_for_webgpu(name: str, argument_types: tuple[Type, ...]) -> Kernel:
     """The same, made safe from the rewrites that WGSL allows a driver."""
     kernel = _translate(name, argument_types, WGSL)
     pin_sums(kernel)
+    pin_predicates(kernel)
     lower_predicates(kernel, trusts_native=False)
     return kernel
 

@@ -73,5 +73,11 @@ def excused(device, text, actual, expected, operands):
         if not _KEEPS_SIGNS.search(text):
             fair |= actual == expected
         if _DIVIDES.search(text) or _DIVIDES_INSIDE.search(text):
-            fair |= np.isclose(actual, expected, rtol=2 * np.finfo(working).eps, atol=0)
+            limits = np.finfo(working)
+            # A last bit may also be what decides between overflow or a flush and neither.
+            sizes = (np.abs(each).clip(limits.tiny, limits.max) for each in (actual, expected))
+            is_near = np.isclose(*sizes, rtol=2 * limits.eps, atol=0)
+            fair |= is_near & ((np.signbit(actual) == np.signbit(expected)) | (actual == 0))
+    if "** cb." in text:  # the reciprocal of a power that was flushed
+        fair |= np.isinf(actual) & (np.abs(expected) > 1 / np.finfo(working).tiny)
     return fair

@@ -28,7 +28,7 @@ class Storage(Buffer):
 
     members: tuple[Buffer, ...] = ()
     lanes: int = 1
-    """Of each item."""
+    """Of each item. A scalar's offset then counts lanes."""
     is_atomic: bool = False
     is_written: bool = False
 
@@ -63,7 +63,7 @@ prefetch = Opcode("prefetch", (INDEX,), None, Effect.REPORT)
 approximate = Opcode("approximate", (SAME,), SAME, per_lane=True)
 """The processor's own approximation of the f32 function named `detail`."""
 pin = Opcode("pin", (SAME,), SAME, per_lane=True)
-"""The same float, by a way that a driver cannot see through, so that it cannot regroup a sum."""
+"""The same number, by a way that a driver cannot see through, so that it rewrites nothing."""
 
 launch_value = Opcode("launch_value", (), OWN)
 """A parameter as the host passes it, in words if need be. `detail` is the `Parameter`, or a

@@ -17,6 +17,7 @@ from cubelet._ir.nodes import (
     Undefined,
     Value,
 )
+from cubelet._ir.reports import Fault, Message
 
 _FLAGS = {bit: name.lower() for name, bit in vars(Flag).items() if name.isupper()}
 
@@ -78,6 +79,10 @@ class _Printer:
             words.append(self.name(op.detail, "@", op.detail.name))
         elif isinstance(op.detail, Label):
             words.append(self.name(op.detail, "^", ""))
+        elif isinstance(op.detail, Fault):
+            words.append(f"<{op.detail.kind} {op.detail.message.template()!r}>")
+        elif isinstance(op.detail, Message):
+            words.append(f"<{op.detail.template()!r}>")
         elif op.detail is not None:
             words.append(f"<{op.detail!r}>")
         if op.operands:

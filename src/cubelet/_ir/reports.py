@@ -20,6 +20,9 @@ class Field:
 class Message:
     parts: tuple[str | Field, ...]
 
+    def template(self) -> str:
+        return "".join(part if isinstance(part, str) else "{}" for part in self.parts)
+
     def render(self, values: Sequence[Any]) -> str:
         """The text, given a NumPy scalar for each field."""
         remaining = iter(values)

@@ -75,6 +75,38 @@ def pin_identities(kernel: Kernel) -> None:
     rewrite(kernel, rule)
 
 
+def pin_predicates(kernel: Kernel) -> None:
+    """A driver that sees where a float came from may assume that it is finite."""
+
+    def rule(builder: Builder, op: Op) -> Replacement:
+        if op.code in (ops.isnan, ops.isinf, ops.isfinite) and op.operands[0].type.bits >= 32:
+            op.operands[0] = builder.emit(machine.pin, op.operands[0])
+        return None
+
+    rewrite(kernel, rule)
+
+
+def pin_integers(kernel: Kernel) -> None:
+    """NVIDIA's driver drops a negation that it fuses with `min` or `max`, and spoils a sum of u64
+    that is compared with one of its terms."""
+
+    def rule(builder: Builder, op: Op) -> Replacement:
+        for place, value in enumerate(op.operands):
+            source = value.source
+            if source is None or not value.type.is_integer:
+                continue
+            is_negated = source.code is ops.neg or (
+                source.code is ops.sub and isinstance(source.operands[0], Constant)
+            )
+            is_carry = value.type is types.u64 and source.code is ops.add
+            is_carry &= not set(source.operands).isdisjoint(op.operands)
+            if (is_negated or is_carry) and op.code in (ops.min_, ops.max_, *_ORDERINGS):
+                op.operands[place] = builder.emit(machine.pin, value)
+        return None
+
+    rewrite(kernel, rule)
+
+
 def _invites_a_rule(op: Op, value: Value) -> bool:
     if op.code is ops.select:  # `a if a < b else b` becomes an instruction that drops NaNs
         test = op.operands[0].source

@@ -28,10 +28,11 @@ _IGNORING = "select(select(best, b, @is_nan(a)), a, @is_nan(b))"
 _TEMPLATES = {
     "from_bits": """(bits: $U) -> $T {
     return bitcast<$T>(bits);""",
+    # With a mask that it knew, a driver could turn these back into comparisons of floats.
     "is_nan": """(x: $T) -> $B {
-    return (bitcast<$U>(x) & $magnitude) > $infinity;""",
+    return (bitcast<$U>(x) & ($magnitude | $U($word($zero)))) > $infinity;""",
     "is_finite": """(x: $T) -> $B {
-    return (bitcast<$U>(x) & $magnitude) < $infinity;""",
+    return (bitcast<$U>(x) & ($magnitude | $U($word($zero)))) < $infinity;""",
     "pin": """(x: $T) -> $T {
     return bitcast<$T>(bitcast<$U>(x) ^ $U($word($zero)));""",
     "copysign": """(a: $T, b: $T) -> $T {
@@ -49,11 +50,11 @@ _TEMPLATES = {
     let b = divisor * scale;
     let rough = @pin(a / b);
     let rest = fma(-rough, b, a);
-    let better = fma(rest, $T(0.9999998) / b, rough);
+    let better = @pin(fma(rest, $T(0.9999998) / b, rough));
     return select(rough, better, @is_finite(better) & (rest != $T(0)));""",
     "root": """(x: $T) -> $T {
     let rough = @pin(sqrt(x));
-    let better = fma(fma(-rough, rough, x), $T(0.4999999) * inverseSqrt(x), rough);
+    let better = @pin(fma(fma(-rough, rough, x), $T(0.4999999) * inverseSqrt(x), rough));
     return select(rough, better, @is_finite(better));""",
     # For f64, Mesa's `round` and `trunc` are wrong for ties, large numbers and -0.0.
     "rint": """(x: $T) -> $T {
@@ -87,12 +88,15 @@ _TEMPLATES = {
     let second = a_low * ($U(b) >> $half) + (first & $lower);
     let high = ($U(a) >> $half) * ($U(b) >> $half) + (first >> $half) + (second >> $half);
     return $T(high) - select($T(0), b, (a < $T(0))) - select($T(0), a, (b < $T(0)));""",
+    # NVIDIA's driver recognises these, and then gets them wrong for u64.
     "saturating_add": """(a: $T, b: $T) -> $T {
     let falls = b < $T(0);
-    return select(select($maximum, $minimum, falls), a + b, ((a + b) < a) == falls);""",
+    let sum = @pin(a + b);
+    return select(select($maximum, $minimum, falls), sum, (sum < a) == falls);""",
     "saturating_sub": """(a: $T, b: $T) -> $T {
     let falls = b > $T(0);
-    return select(select($maximum, $minimum, falls), a - b, ((a - b) < a) == falls);""",
+    let difference = @pin(a - b);
+    return select(select($maximum, $minimum, falls), difference, (difference < a) == falls);""",
 }
 
 

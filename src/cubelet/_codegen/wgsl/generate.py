@@ -10,6 +10,7 @@ from cubelet._codegen.wgsl.statements import Statements
 from cubelet._codegen.wgsl.syntax import Names, Term, call, comment, literal, spell
 from cubelet._ir import machine, ops, types
 from cubelet._ir.nodes import Kernel, Op, Space
+from cubelet._passes.webgpu.storage import accessed_type
 from cubelet._target import VOTE_BYTES, Target
 
 _BUILTINS = {
@@ -86,11 +87,11 @@ class _Emitter(Statements):
             ops.sync_cube: self.sync_cube,
             ops.sync_count: self.sync_count,
             machine.warp_sync: lambda *_: self.line("subgroupBarrier();"),
-            machine.warp_ballot: lambda op, _, flag: self.named(
+            machine.warp_ballot: lambda op, _, flag: self.from_subgroup(
                 op, f"subgroupBallot({flag.argument}).x"
             ),
             machine.warp_shuffle: self.shuffle,
-            machine.warp_reduce: lambda op, _, value: self.named(
+            machine.warp_reduce: lambda op, _, value: self.from_subgroup(
                 op, f"subgroup{op.detail.name.capitalize()}({value.argument})"
             ),
         }
@@ -121,6 +122,12 @@ class _Emitter(Statements):
     def named(self, op: Op, text: str) -> Term:
         return self.let(Term(text, op.result.type), op.result.name)
 
+    def from_subgroup(self, op: Op, text: str) -> Term:
+        """NVIDIA's driver would keep a result that all share in one register, and a unit that had
+        left a loop would then see a later iteration's."""
+        own_zero = f"{self.builtin('invocation')} & {self.functions.zero()}"
+        return self.named(op, f"{text} ^ {op.result.type}({own_zero})")
+
     def builtin(self, name: str) -> str:
         self.builtins.add(name)
         return name
@@ -136,7 +143,10 @@ class _Emitter(Statements):
         storage = op.detail
         if storage.space is not Space.GLOBAL and (index.number or 0) >= storage.length:
             index = self.let(index)  # only without checks, but WGSL would refuse the source
-        return f"{self.interface.variable(storage)}[{index.text}]"
+        name = self.interface.variable(storage)
+        if storage.lanes > 1 and not accessed_type(op).is_vector:
+            return f"{name}[{index} / {storage.lanes}u][{index} % {storage.lanes}u]"
+        return f"{name}[{index.text}]"
 
     def atomic(self, op: Op, index: Term, *values: Term) -> Term | None:
         name = "atomic" + op.code.name.removeprefix("atomic_").capitalize()
@@ -177,7 +187,7 @@ class _Emitter(Statements):
         place = f"u32({source.argument}) % {self.plane_dim}u"
         if source.number is not None:
             place = f"{int(source.number) % self.plane_dim}u"
-        return self.named(op, f"subgroupShuffle({value.argument}, {place})")
+        return self.from_subgroup(op, f"subgroupShuffle({value.argument}, {place})")
 
     def record(self, op: Op, *words: Term) -> None:
         number = literal(len(self.interface.sites), types.u32)

@@ -100,9 +100,7 @@ class Interface:
             binding = Binding(0, "arrays", storage.is_written, arrays, names)
             self._bind(name, space, f"array<{item}>", binding)
         elif storage.space is Space.SHARED:
-            self.shared_bytes += (
-                -(-length * (storage.element.size if storage.element.bits > 1 else 4) // 16) * 16
-            )
+            self.shared_bytes += -(-length * storage.element.size // 16) * 16
             self._declarations.append(f"var<workgroup> {name}: array<{item}, {length}>;")
         elif storage.space is Space.LOCAL:
             self.locals.append(f"var {name}: array<{item}, {length}>;")

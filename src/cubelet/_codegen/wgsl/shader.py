@@ -2,8 +2,8 @@
 
 **Dispatch.** The entry point is `main`, with workgroups of `(Program.threads, 1, 1)`. With cubes,
 a workgroup is the cube at `first_cube + workgroup_id`, so a large grid is several dispatches.
-Under `.over`, an invocation runs `Shader.batch` units. Workgroups are numbered across x and then
-y, and those past the last unit do nothing.
+Under `.over`, an invocation runs `Shader.batch` tasks. Workgroups are numbered across x and then
+y, and those past the last task do nothing.
 
 **Bindings.** All are in group 0. The parameters are a uniform buffer of `Field`s. An array is at
 its `"offset"` field's bytes into its binding, which starts at a multiple of 16 bytes in the

@@ -10,9 +10,11 @@ from typing import Any
 import wgpu
 
 from cubelet._codegen.wgsl.shader import Shader
-from cubelet._devices.protocol import Device, Streams
+from cubelet._devices.ledger import Ledger
+from cubelet._devices.protocol import Device, Step, Streams
+from cubelet._devices.single_queue import SingleQueue
 from cubelet._devices.view import View
-from cubelet._devices.webgpu import adapters, probes
+from cubelet._devices.webgpu import adapters, graph, probes
 from cubelet._devices.webgpu.executable import WebGpuExecutable
 from cubelet._devices.webgpu.gpu import Gpu
 from cubelet._devices.webgpu.memory import BufferMemory
@@ -57,12 +59,14 @@ class WebGpuBackend:
             ) from None
         limits = self.limits = self._gpu.limits
         shared_bytes = limits["max-compute-workgroup-storage-size"] - VOTE_BYTES
+        # lavapipe's subgroup barrier goes wrong when subgroups meet it different numbers of times.
+        usable = (*_SHADER_FEATURES, *["subgroup-barrier"] * (not is_software))
         self.target = Target(
             "webgpu",
             "webgpu",
             max_shared_bytes=shared_bytes,
             plane_dim=plane_dim,
-            features=tuple(feature for feature in features if feature in _SHADER_FEATURES),
+            features=tuple(feature for feature in features if feature in usable),
         )
         self.device = Device(
             name=name,
@@ -85,6 +89,15 @@ class WebGpuBackend:
         with self._gpu.guard:
             return self._gpu.pool.allocate(size, zeroed)
 
+    def usage(self) -> tuple[Ledger, int]:
+        with self._gpu.guard:
+            return self._gpu.pool.ledger, self._gpu.pool.reserved_bytes()
+
+    def release_memory(self) -> None:
+        with self._gpu.guard:
+            self._gpu.pool.collect(keeps=False)
+            self._gpu.queue.wait()
+
     def upload(self, address: int, host_address: int, size: int) -> None:
         with self._gpu.guard:
             self._gpu.queue.write(*self._gpu.pool.locate(address), host_bytes(host_address, size))
@@ -101,6 +114,12 @@ class WebGpuBackend:
 
     def synchronize(self) -> None:
         self._gpu.synchronize()
+
+    def stream(self) -> SingleQueue:
+        return SingleQueue(self.wait, self.synchronize)
+
+    def record(self, steps: Sequence[Step]) -> Callable[[], None]:
+        return graph.record(self._gpu, steps)
 
     def streams_of(self, views: Sequence[View] | None) -> Streams:
         return {}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from cubelet._errors import cell_name
 from cubelet._ir import machine, ops
 from cubelet._ir.nodes import Flag, Kernel, Op, Region, Space
 
@@ -14,13 +15,16 @@ class Remark:
     """Why one line of a kernel is slower than it might be."""
 
     file: str
+    """The file that holds the line."""
     line: int
+    """The line, from 1."""
     kind: str
     """`"gather"`, `"spill"` or `"check"`."""
     message: str
+    """What the compiler had to do, and why."""
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}: {self.kind}: {self.message}"
+        return f"{cell_name(self.file) or self.file}:{self.line}: {self.kind}: {self.message}"
 
 
 def remarks(kernel: Kernel, is_ganged: bool) -> set[Remark]:

@@ -22,6 +22,13 @@ def make_barriers_uniform(kernel: Kernel) -> None:
         _Masking(kernel).region(kernel.body, TRUE)
 
 
+def widen_plane_barriers(kernel: Kernel) -> None:
+    """For a target with none of its own. The other planes then join in under masks."""
+    for op in kernel.walk():
+        if op.code is ops.sync_plane:
+            op.code = ops.sync_cube
+
+
 class _Divergence:
     """The values that WGSL's own analysis, which is blunter than `Uniformity`, may call varying."""
 

@@ -11,6 +11,7 @@ HALVES = "shader-f16"
 DOUBLES = "shader-f64"
 WIDE_INTEGERS = "shader-int64"
 WIDE_ATOMICS = "shader-int64-atomic-all-ops"
+PLANE_BARRIERS = "subgroup-barrier"
 FLOAT_ATOMICS = "shader-float32-atomic"
 
 

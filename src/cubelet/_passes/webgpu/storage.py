@@ -36,6 +36,7 @@ class Placement:
 
     def __init__(self, kernel: Kernel, target: Target) -> None:
         self._target, self._native = target, native_types(target)
+        self._has_neighbours = kernel.gang > 1
         self._multiples = Multiples(kernel)
         self.storages: dict[Buffer, Storage] = {}
         self.packed: set[Storage] = set()
@@ -73,12 +74,9 @@ class Placement:
         )
         storage.is_atomic = storage.is_written and bool(codes & ops.ATOMICS)
         if self._is_typed(storage, group):
-            (lanes, *others) = {accessed_type(op).lanes for op in group}
-            size = lanes * first.element.size
-            is_aligned = all(self._alignments[op] >= size for op in group)
-            is_plain = first.space is Space.GLOBAL and not storage.is_atomic
-            if is_plain and is_aligned and lanes in (2, 4) and not others:
-                storage.lanes = lanes
+            storage.element = types.u32 if first.element.is_bool else first.element
+            if first.space is Space.GLOBAL and not storage.is_atomic:
+                storage.lanes = self._lanes(group)
             return storage
         is_wide = any(op.code in ops.ATOMICS and op.detail.element.bits == 64 for op in group)
         word = storage.element = types.u64 if is_wide else types.u32
@@ -87,6 +85,19 @@ class Placement:
         storage.is_atomic |= any(self.chunk(op, word) is not word for op in stores)
         self.packed.add(storage)
         return storage
+
+    def _lanes(self, group: Sequence[Op]) -> int:
+        """Storing one lane may rewrite the others, which is safe only where a batch owns them."""
+        whole = [op for op in group if accessed_type(op).is_vector or not self._has_neighbours]
+        widths = {accessed_type(op).lanes for op in whole}
+        if widths not in ({2}, {4}):
+            return 1
+        (lanes,) = widths
+        return (
+            lanes
+            if all(self._alignments[op] >= lanes * op.detail.element.size for op in whole)
+            else 1
+        )
 
     def _is_typed(self, storage: Storage, group: Sequence[Op]) -> bool:
         element = storage.element

@@ -78,16 +78,20 @@ class _Packer(Rewriter):
 
     def typed_access(self, op: Op, storage: Storage) -> Sequence[Value]:
         builder, type = self.builder, accessed_type(op)
-        first = self.place(op, storage.lanes * type.size)
-        indices = [self.emit(ops.add, first, k) for k in range(type.lanes // storage.lanes)]
-        if op.code is ops.store:
-            items = op.operands[2:] if storage.lanes > 1 else lanes_of(builder, op.operands[2])
-            for index, item in zip(indices, items, strict=True):
-                self.write(storage, index, item)
+        is_whole = storage.lanes > 1 and type.is_vector
+        first = self.place(op, type.size * (type.lanes if is_whole else 1))
+        if is_whole and op.code is ops.store:
+            self.write(storage, first, op.operands[2])
             return ()
-        if storage.lanes > 1:
+        if is_whole:
             return [self.read(storage, first, type)]
-        return [from_lanes(builder, [self.read(storage, index) for index in indices], type)]
+        indices = [self.emit(ops.add, first, lane) for lane in range(type.lanes)]
+        if op.code is ops.store:
+            for index, lane in zip(indices, lanes_of(builder, op.operands[2]), strict=True):
+                self.write(storage, index, builder.cast(lane, storage.element))
+            return ()
+        lanes = [builder.cast(self.read(storage, index), type.scalar) for index in indices]
+        return [from_lanes(builder, lanes, type)]
 
     def places(self, op: Op, chunk: Type, word: Type) -> list[tuple[Value, Value]]:
         """The word that holds each chunk of an access, and the bit of it where the chunk starts."""
