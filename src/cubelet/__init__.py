@@ -10,6 +10,7 @@ from cubelet._matrix.pipelines import Pipeline, copy_async, pipeline
 from cubelet._runtime.array import Array, asarray, empty, zeros
 from cubelet._runtime.kernel import Kernel, Launch, from_source, kernel
 from cubelet._runtime.placement import use
+from cubelet._runtime.timing import Timing, benchmark
 
 __all__ = [
     "Array",
@@ -21,7 +22,9 @@ __all__ = [
     "Launch",
     "LaunchError",
     "Pipeline",
+    "Timing",
     "asarray",
+    "benchmark",
     "copy_async",
     "device",
     "devices",
