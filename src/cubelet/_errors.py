@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import sys
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -33,7 +34,8 @@ class Location:
         outermost_first = reversed(list(self.chain()))
         for _, run in itertools.groupby(outermost_first, lambda at: (at.file, at.line, at.start)):
             location, *repeats = run
-            lines.append(f'  File "{location.file}", line {location.line}, in {location.function}')
+            source = cell_name(location.file) or f'File "{location.file}"'
+            lines.append(f"  {source}, line {location.line}, in {location.function}")
             text = location.text.rstrip()
             if text:
                 indent = len(text) - len(text.lstrip())
@@ -44,6 +46,18 @@ class Location:
             if repeats:
                 lines.append(f"  [{len(repeats) + 1} nested calls are at this place]")
         return "\n".join(lines)
+
+
+def cell_name(file: str) -> str | None:
+    """IPython's name for the cell that it keeps as `file`, such as `Cell In[3]`."""
+    ipython = sys.modules.get("IPython")
+    shell = ipython and ipython.get_ipython()
+    name = (
+        shell
+        and hasattr(shell.compile, "format_code_name")
+        and shell.compile.format_code_name(file)
+    )
+    return " ".join(name) if name else None
 
 
 def _width(text: str) -> int:
@@ -60,6 +74,7 @@ class _SourceError(Error):
     def __init__(self, message: str, location: Location | None = None) -> None:
         super().__init__(message)
         self.message = message
+        """What went wrong, without the place."""
         self._location = location
 
     @property
@@ -111,8 +126,14 @@ class KernelError(_SourceError):
     ) -> None:
         super().__init__(message, location)
         self.kind = kind
+        """The fault's name, such as `"bounds"` or `"race"`."""
         self.unit = unit
+        """The unit's index under `.over`, and otherwise its `(x, y, z)` in its cube."""
         self.cube = cube
+        """The cube's `(x, y, z)`, or None under `.over`."""
         self.index = index
+        """The index of the access at fault, if there is one."""
         self.shape = shape
+        """The shape of the array that `index` is for."""
         self.other: KernelError | None = None
+        """For a race, the other access."""
