@@ -10,6 +10,7 @@ from cubelet._matrix.pipelines import Pipeline, copy_async, pipeline
 from cubelet._runtime.array import Array, asarray, empty, zeros
 from cubelet._runtime.kernel import Kernel, Launch, from_source, kernel
 from cubelet._runtime.placement import use
+from cubelet._runtime.queries import device_for, may_share_memory
 from cubelet._runtime.timing import Timing, benchmark
 
 __all__ = [
@@ -27,11 +28,13 @@ __all__ = [
     "benchmark",
     "copy_async",
     "device",
+    "device_for",
     "devices",
     "empty",
     "from_source",
     "kernel",
     "matrix",
+    "may_share_memory",
     "pipeline",
     "synchronize",
     "use",

@@ -21,12 +21,13 @@ from cubelet._lang.dtypes import scalar_type
 from cubelet._runtime import dlpack, transfer
 from cubelet._runtime.grid import lengths
 from cubelet._runtime.interchange import is_subclass, reader_for
+from cubelet._runtime.reshaping import Reshaping
 
 Element = TypeVar("Element")
 _MAX_RANK = 64
 
 
-class Array(ArrayType[Element]):
+class Array(Reshaping, ArrayType[Element]):
     """An array on a device. As an annotation, `cb.Array[cb.f32]` takes any library's array."""
 
     __module__ = "cubelet"
@@ -90,6 +91,9 @@ class Array(ArrayType[Element]):
         element, shape = self._view.layout.element, found["shape"]
         sliced = layout(element, shape, found["strides"] or dense_strides(element, shape))
         return _wrap(dataclasses.replace(self._view, address=found["data"][0], layout=sliced))
+
+    def _viewing(self, view: View) -> Any:
+        return _wrap(view)
 
     def __bool__(self) -> bool:
         return bool(self.numpy())

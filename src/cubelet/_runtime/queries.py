@@ -1,0 +1,29 @@
+"""What a host function may want to know about arrays before it launches on them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from cubelet._devices.protocol import Device
+from cubelet._devices.view import View
+from cubelet._errors import LaunchError
+from cubelet._runtime import overlap, placement
+from cubelet._runtime.interchange import reader_for
+
+
+def device_for(*arrays: Any) -> Device:
+    """The device that would now run a launch on these arrays, given `cb.use`."""
+    names = [f"Array {position}" for position in range(len(arrays))]
+    return placement.runner(placement.home(list(map(_view, arrays, names)), names)).device
+
+
+def may_share_memory(first: Any, second: Any, /) -> bool:
+    """Whether the spans of two arrays' memory meet, as `np.may_share_memory` tells."""
+    one, other = _view(first, "The first argument"), _view(second, "The second argument")
+    return one.device == other.device and overlap.meet(one, other)
+
+
+def _view(array: Any, name: str) -> View:
+    if (reader := reader_for(type(array))) is None:
+        raise LaunchError(f"{name} must be an array, not {type(array).__name__}.")
+    return reader(array, name)
