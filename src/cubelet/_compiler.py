@@ -39,6 +39,7 @@ from cubelet._passes.gang.width import (
 )
 from cubelet._passes.hoist import hoist
 from cubelet._passes.inline_math import inline_math
+from cubelet._passes.late_waits import wait_late
 from cubelet._passes.layout import lay_out_for_cpu, lay_out_for_gpu
 from cubelet._passes.long_loops import unroll_long_loops
 from cubelet._passes.narrow_division import multiply_narrow_dividends
@@ -184,7 +185,7 @@ class _Pipeline:
 
     def for_cuda(self) -> Program:
         kernel, capability = self.kernel, self.target.compute_capability
-        self.stage("copy_plane", add_copy_plane)
+        self.stage("copy_plane", add_copy_plane, wait_late)
         threads = math.prod(kernel.cube_dim or (_GPU_THREADS,)) + kernel.extra_threads
         self.stage(
             "warps",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from types import CellType, MethodType
+from types import CellType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,6 +91,15 @@ def _contents(value: object) -> Sequence[object]:
 Read = KeyRead | KeysRead | CellRead | AttributeRead | ComputedRead
 
 
+def _is_built_in(owner: object) -> bool:
+    """The parts of the language that are written in it never change, and would slow each launch."""
+    if type(owner) is dict:
+        module = owner.get("__name__")
+    else:
+        module = owner.__module__ if isinstance(owner, type | FunctionType) else None
+    return isinstance(module, str) and module.startswith("cubelet._matrix")
+
+
 class Captures:
     def __init__(self) -> None:
         self.reads: list[Read] = []
@@ -120,7 +129,7 @@ class Captures:
         return self._record(AttributeRead(owner, name, value), name)
 
     def _record(self, read: Read, name: str) -> Any:
-        if (id(read[0]), name) not in self._seen:
+        if (id(read[0]), name) not in self._seen and not _is_built_in(read[0]):
             self._seen.add((id(read[0]), name))
             self.reads.append(read)
         return read.value

@@ -85,7 +85,11 @@ def address(array: Any, index: tuple[Any, ...], writes: bool = False) -> Any:
 
 @kernel_only
 def instruction(
-    text: str, operands: tuple[Any, ...] = (), results: tuple[Any, ...] = (), updated: int = 0
+    text: str,
+    operands: tuple[Any, ...] = (),
+    results: tuple[Any, ...] = (),
+    updated: int = 0,
+    purpose: str = "OTHER",
 ) -> Any:
     """`cb.ptx`, giving a tuple. The first `updated` operands are also the first results."""
 

@@ -91,10 +91,6 @@ def _wait(barriers: Any, number: Any, kind: int, stalled: Any, gives_up: Any) ->
     return internal.instruction(_WAIT_A_WHILE, (stalled, *operands, gives_up), (), 1)[0]
 
 
-def _arrive_if(holds: Any, barrier: Any) -> None:
-    internal.instruction("@$0 mbarrier.arrive.shared::cta.b64 _, [$1];", (holds, barrier))
-
-
 def start(barriers: Any, counters: Any, blocks: Any) -> None:
     """Copy each `(tile, window, tensor map)` of the next stage."""
     number, is_aligned, size = counters[ISSUED], True, 0
@@ -138,7 +134,10 @@ def _copy_panels(tile: Tile, window: Window, tensor_map: Any, full: Any) -> None
 def wait(barriers: Any, counters: Any) -> None:
     number = counters[WAITED]
     internal.instruction("bar.warp.sync 0xffffffff;")
-    _arrive_if((number > 0) & (cb.UNIT_POS_IN_PLANE == 0), _barrier(barriers, number - 1, _EMPTY))
+    operands = (number > 0) & (cb.UNIT_POS_IN_PLANE == 0), _barrier(barriers, number - 1, _EMPTY)
+    internal.instruction(
+        "@$0 mbarrier.arrive.shared::cta.b64 _, [$1];", operands, purpose="RELEASE"
+    )
     counters[UNIT_STALLED] = _wait(
         barriers, number, _FULL, counters[UNIT_STALLED], counters[BROKEN]
     )

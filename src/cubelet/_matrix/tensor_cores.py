@@ -108,7 +108,7 @@ def _with_groups(a: Matrix | Tile, b: Tile, c: Matrix, spelling: str) -> Matrix:
     totals = [each for i in range(bands) for j in range(columns // 8) for each in _totals(c, i, j)]
     internal.instruction("bar.warp.sync 0xffffffff;")  # unit 0 may have been starting copies
     operands = (*totals, _descriptor(b, 0), *words)
-    return _from_totals(c, internal.instruction(text, operands, (), len(totals)))
+    return _from_totals(c, internal.instruction(text, operands, (), len(totals), "PRODUCT"))
 
 
 def _words(tile: Tile, row: Any, step: int, height: int) -> tuple[Any, ...]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 
 from cubelet._ir import machine, ops, types
-from cubelet._ir.assembly import WITH_COPIER, Assembly
+from cubelet._ir.assembly import WITH_COPIER, Assembly, Purpose
 from cubelet._ir.builder import FALSE, Builder
 from cubelet._ir.nodes import Kernel, Op, Region
 from cubelet._ir.opcode import Effect
@@ -38,7 +38,9 @@ def add_copy_plane(kernel: Kernel) -> None:
     work, kernel.body = kernel.body, Region()
     builder = Builder(kernel.body, kernel.int_type)
     builder.location = kernel.location
-    has_products = any(op.code is ops.assembly and "wgmma" in op.detail.text for op in work.walk())
+    has_products = any(
+        op.code is ops.assembly and op.detail.purpose is Purpose.PRODUCT for op in work.walk()
+    )
     registers = _REGISTERS.get(units) if has_products else None
     kernel.extra_threads = _GROUP if registers else _PLANE
     plane = builder.emit(machine.warp_number, type=types.i32)

@@ -27,6 +27,7 @@ Handler = Callable[..., Term | Sequence[Term] | None]
 class Emitter(ABC):
     tag = "i64 0"
     recorder_convention = ""
+    recorder_inlining = "noinline"
     # Never `nnan` or `ninf`: tests for NaN and infinity stay true under `fast_math`.
     fast_math = "reassoc nsz arcp contract afn "
     attributes: str
@@ -183,7 +184,9 @@ class Emitter(ABC):
         is_fault, convention = op.code is ops.require, self.recorder_convention
         name = f"record_{'fault' if is_fault else 'line'}_{len(words)}"
         if name not in self.definitions:
-            self.definitions[name] = records.recorder(name, len(words), is_fault, convention)
+            self.definitions[name] = records.recorder(
+                name, len(words), is_fault, convention, self.recorder_inlining
+            )
         self.writer.do(
             f"call {convention} void @{name}(ptr %reports, {', '.join(map(str, words))})"
         )

@@ -12,7 +12,7 @@ from cubelet._codegen.llvm.outlining import Outliner
 from cubelet._codegen.llvm.writer import Term, Writer
 from cubelet._codegen.program import TENSOR_MAP_BYTES
 from cubelet._ir import machine, ops, types
-from cubelet._ir.assembly import WITH_COPIER
+from cubelet._ir.assembly import WITH_COPIER, Purpose
 from cubelet._ir.nodes import Buffer, Kernel, Op, Region, Space, Value
 from cubelet._ir.opcode import Opcode
 from cubelet._ir.types import Type
@@ -36,6 +36,9 @@ class NvptxEmitter(Emitter):
         self.has_assembly = any(op.code in _ASSEMBLY for op in kernel.walk())
         part = sys.maxsize if self.has_assembly else _OPERATIONS_IN_A_PART
         super().__init__(kernel, Writer(), Outliner(kernel, part, pinned=()))
+        purposes = {op.detail.purpose for op in kernel.walk() if op.code is ops.assembly}
+        if Purpose.LATE_WAIT in purposes:  # the assembler lets no product run on across a call
+            self.recorder_inlining = "alwaysinline"
         self.tensor_maps = list(
             dict.fromkeys(op.detail for op in kernel.walk() if op.code is ops.tensor_map)
         )

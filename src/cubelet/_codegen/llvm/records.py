@@ -14,7 +14,7 @@ def as_word(w: Writer, value: Term) -> Term:
     return w.convert("zext", value, types.u64)
 
 
-def recorder(name: str, count: int, is_fault: bool, convention: str) -> str:
+def recorder(name: str, count: int, is_fault: bool, convention: str, inlining: str) -> str:
     """A function of `reports` and a record's `count` words. It is shared, to keep checks small."""
     w = Writer()
     words = [w.term(types.u64, f"%word{number}") for number in range(count)]
@@ -58,4 +58,6 @@ def recorder(name: str, count: int, is_fault: bool, convention: str) -> str:
         w.branch(f"i1 {fits}", lambda: copy(at(read(Word.LOG_ADDRESS, "ptr"), start.name)), drop)
     w.do("ret void")
     parameters = ", ".join(["ptr %reports", *map(str, words)])
-    return w.function(f"define internal {convention} void @{name}({parameters}) noinline nounwind")
+    return w.function(
+        f"define internal {convention} void @{name}({parameters}) {inlining} nounwind"
+    )

@@ -12,7 +12,7 @@ from cubelet._frontend.intrinsics.registry import lowers
 from cubelet._frontend.promotion import require_dtype, typed
 from cubelet._frontend.values import Number, Object, Size, View, describe, is_numeric
 from cubelet._ir import ops, types
-from cubelet._ir.assembly import WITH_COPIER, Assembly, TensorMap
+from cubelet._ir.assembly import WITH_COPIER, Assembly, Purpose, TensorMap
 from cubelet._ir.nodes import Op, Parameter, Space
 from cubelet._lang import assembly, internal
 from cubelet._target import TENSOR_MAPS
@@ -138,6 +138,7 @@ def _instruction(
     operands: Sequence[Object] = (),
     results: Sequence[Object] = (),
     updated: int = 0,
+    purpose: str = "OTHER",
     pure: bool = False,
 ) -> tuple[Number, ...]:
     given = [typed(context, operand).value for operand in operands]
@@ -150,7 +151,7 @@ def _instruction(
                 "cb.reinterpret packs a vector into one."
             )
     code = ops.pure_assembly if pure and found else ops.assembly
-    op = Op(code, given, found, Assembly(text, updated), 0, context.location)
+    op = Op(code, given, found, Assembly(text, updated, Purpose[purpose]), 0, context.location)
     return tuple(map(Number, context.append(op)))
 
 

@@ -1,0 +1,107 @@
+"""Which instructions one source becomes on each GPU, and what is refused on the way."""
+
+import numpy as np
+import pytest
+
+import cubelet as cb
+from examples.matmul import Tiling, matmul
+from support import ptx
+
+TILING = Tiling(rows=64, columns=32, depth=32, stages=3, units=128)
+
+
+def operands(dtype=cb.f16):
+    return [cb.zeros((64, 64), dtype) for _ in range(3)]
+
+
+def code_for(target, *arrays, kernel=matmul):
+    code = kernel[1, 128].compile(*arrays, TILING, target=target).code
+    ptx.assemble(code, target)
+    return code
+
+
+@pytest.mark.parametrize(
+    ("target", "present", "absent"),
+    [
+        ("sm_90", ["wgmma.mma_async", "cp.async.bulk.tensor.2d", "elect.sync"], ["mma.sync"]),
+        ("sm_80", ["mma.sync.aligned.m16n8k16", "ldmatrix", "cp.async.cg"], ["wgmma"]),
+        ("sm_75", ["mma.sync.aligned.m16n8k8", "ldmatrix"], ["cp.async"]),
+    ],
+)
+def test_one_source_takes_each_gpus_own_instructions(target, present, absent):
+    code = code_for(target, *operands())
+    assert [each for each in present + absent if each in code] == present
+
+
+def test_a_loops_products_overlap_and_the_last_is_waited_for():
+    code = code_for("sm_90", *operands())
+    assert code.count("wait_group.sync.aligned 1") == code.count("wait_group.sync.aligned 0") == 1
+
+
+def test_an_array_that_tma_cannot_walk_is_copied_by_the_units():
+    a, b, out = operands()
+    code = code_for("sm_90", a[::-1], b, out)
+    assert "cp.async.cg" in code and "wgmma" in code and "bulk" not in code
+
+
+def test_an_index_that_only_the_units_know_keeps_the_copies_with_unit_0():
+    @cb.kernel
+    def run(x, out, tiling: cb.Const):
+        pipe = cb.pipeline((x, (8, 16)))
+        cb.copy_async(pipe, (cb.sync_count(out[cb.UNIT_POS, 0] > 0), 0))
+        out[0, 0] = pipe.wait()[0][0, 0]
+
+    code = code_for("sm_90", *operands()[:2], kernel=run)
+    assert "cp.async.bulk.tensor" in code and "elect.sync" not in code
+
+
+def square(dtype=cb.f32, size=16, owner="cube"):
+    return cb.matrix.fill((size, size), 0, dtype, owner)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "text"),
+    [
+        (lambda x: cb.matrix.fill((16, 12), 0), "a multiple of 8, not 12"),
+        (lambda x: cb.matrix.fill((len(x), 8), 0), "known when compiling"),
+        (lambda x: cb.matrix.fill((16, 8), 0, owner="warp"), '"cube" or "plane"'),
+        (lambda x: cb.matrix.load(x, (16, 8), (0,)), "needs 2 indices"),
+        (lambda x: cb.matrix.load(x, (16, 8), (0.5, 0)), "integer indices"),
+        (lambda x: cb.matrix.load(3, (16, 8)), "needs an array"),
+        (lambda x: square() + square(size=8), "differ"),
+        (lambda x: square() + square(owner="plane"), "belongs to a cube"),
+        (lambda x: square().map(lambda value: (value, value)), "must be a scalar"),
+        (lambda x: square().store(x, None, (2, 8)), "does not fill"),
+        (lambda x: cb.matrix.mma(x, x, square()), "multiplies matrices and tiles"),
+        (lambda x: cb.matrix.mma(square(), square(size=8), square()), "Cannot add the product"),
+        (lambda x: cb.matrix.mma(square(cb.f16), square(), square()), "f16 by f32"),
+        (lambda x: cb.matrix.mma(square(cb.i8), square(cb.i8), square()), "summed in i32"),
+        (lambda x: cb.matrix.mma(square(cb.f16), square(cb.f16), square()), "multiple of 32"),
+        (lambda x: cb.pipeline(x), r"\(array, shape of a block\)"),
+        (lambda x: cb.pipeline((x, (8, 8)), stages=9), "1 to 8 stages"),
+        (lambda x: cb.pipeline((x, (512, 512))), "shared arrays take"),
+        (lambda x: cb.copy_async(cb.pipeline((x, (8, 8)))), "needs as many indices"),
+        (lambda x: cb.ptx("mov.b32 $0, $1;", result=cb.u32), r"has `\$1`"),
+        (lambda x: cb.ptx("", cb.u8(1)), "no register for u8"),
+    ],
+)
+def test_a_mistake_is_explained_in_the_users_own_code(mistake, text):
+    @cb.kernel
+    def run(x):
+        mistake(x)
+
+    with pytest.raises(cb.CompileError, match=text) as caught:
+        run[1, 64].compile(cb.zeros((64, 64)), target="sm_90")
+    assert caught.value.file == __file__ and "_matrix/" not in str(caught.value)
+
+
+def test_ptx_off_cuda_names_the_guard():
+    with pytest.raises(cb.CompileError, match=r"cb\.target\(\)\.kind"):
+        cb.kernel(lambda x: cb.ptx("nop;")).over(1)(np.zeros(1))
+
+
+def test_matrices_need_a_kernel_with_cubes():
+    with pytest.raises(cb.Error, match=r"cb\.matrix\.fill only has a meaning inside a kernel"):
+        square()
+    with pytest.raises(cb.CompileError, match=r"cb\.matrix\.fill"):
+        cb.kernel(lambda: square().store(0)).over(1)()
