@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import jax
@@ -15,15 +16,15 @@ import cubelet as cb
 
 __all__ = ["Output", "Updated", "call"]
 
-_DEFAULT_STREAM = 1
-
 
 @dataclasses.dataclass(frozen=True)
 class Output:
     """An argument of `call` that starts as zeros of this shape and dtype, and is returned."""
 
     shape: int | Sequence[int]
+    """A length, or the length of each axis."""
     dtype: Any
+    """One of JAX's, NumPy's or Cubelet's."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Updated:
     """An argument of `call` that starts as a copy of this array, and is returned."""
 
     array: Any
+    """A JAX or NumPy array, which stays as it is."""
 
 
 def call(launch: Callable[..., object], /, *arguments: Any, **keywords: Any) -> Any:
@@ -113,13 +115,10 @@ def _stage(
 
     def callback(context: Any, outputs: Sequence[Any], *inputs: Any) -> None:
         memory = dict(zip(indices, inputs, strict=True)) | dict(zip(written, outputs, strict=True))
-        if cb.asarray(outputs[0]).device.kind != "cuda":
-            return run(memory)
-        _order(context.stream, _DEFAULT_STREAM, context.stream)
-        try:
+        on_gpu = cb.asarray(outputs[0]).device.kind == "cuda"
+        # These buffers ignore DLPack's stream, so the launches must join XLA's.
+        with cb.Stream(_XlaStream(context.stream)) if on_gpu else nullcontext():
             run(memory)
-        finally:
-            _order(_DEFAULT_STREAM, context.stream, context.stream)
 
     return buffer_callback(
         callback,
@@ -129,20 +128,9 @@ def _stage(
     )(*arrays.values())
 
 
-def _order(earlier: int, later: int, own: int) -> None:
-    """Make one stream wait for another, in the context of XLA's `own`. Its buffers do not."""
-    from cuda.bindings import driver as cu
+class _XlaStream:
+    def __init__(self, handle: int) -> None:
+        self._handle = handle
 
-    def check(result: tuple[Any, ...]) -> Any:
-        if result[0]:
-            raise cb.Error(f"The CUDA driver could not order JAX's stream: {result[0].name}.")
-        return result[-1]
-
-    check(cu.cuCtxPushCurrent(check(cu.cuStreamGetCtx(own))))
-    try:
-        event = check(cu.cuEventCreate(int(cu.CUevent_flags.CU_EVENT_DISABLE_TIMING)))
-        check(cu.cuEventRecord(event, earlier))
-        check(cu.cuStreamWaitEvent(later, event, 0))
-        check(cu.cuEventDestroy(event))
-    finally:
-        cu.cuCtxPopCurrent()
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self._handle

@@ -150,6 +150,20 @@ def test_a_compiled_operator_in_place_changes_the_callers_tensor():
     assert x.tolist() == [1.5, 0] * 20
 
 
+def test_an_operator_may_call_a_tuned_function():
+    @cb.autotune(dim=[32, 64])
+    def tuned(x, *, dim):
+        shift[(x.shape[0] + dim - 1) // dim, dim](x, 1.0)
+
+    @operator
+    def successor(x: Tensor) -> Tensor:
+        out = x.clone()
+        tuned(out)
+        return out
+
+    assert compiled(lambda x: successor(x), dynamic=True)(torch.ones(70)).tolist() == [2] * 70
+
+
 def test_meta_tensors_and_export():
     assert square(torch.empty(3, 2, device="meta")).shape == (3, 2)
 

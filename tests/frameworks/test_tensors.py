@@ -47,6 +47,15 @@ def test_a_write_on_another_device_changes_the_version():
     assert (x._version, y._version) == (0, 1)
 
 
+def test_each_replay_of_a_graph_changes_the_version():
+    x, y = torch.ones(4), torch.ones(4)
+    with cb.capture() as graph:
+        add.over(4)(x, y)
+    before = y._version
+    graph.replay()
+    assert (x._version, y._version, y.tolist()) == (0, before + 1, [2] * 4)
+
+
 def test_parameters_and_inference_tensors_can_be_written(torch_place):
     weight = torch.nn.Parameter(torch.zeros(4, device=torch_place))
     with torch.inference_mode():

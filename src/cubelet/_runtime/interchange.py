@@ -71,10 +71,15 @@ def check_writable(view: View, name: str) -> None:
     )
 
 
+def tensor_behind(view: View) -> Any:
+    """None unless the memory is PyTorch's."""
+    tensor = getattr(view.owner, "tensor", view.owner)
+    return tensor if is_subclass(type(tensor), "torch", "Tensor") else None
+
+
 def note_write(view: View) -> None:
     """Tell autograd that a tensor changes, so that it refuses to use what it saved of it."""
-    tensor = getattr(view.owner, "tensor", view.owner)
-    if is_subclass(type(tensor), "torch", "Tensor"):
+    if (tensor := tensor_behind(view)) is not None:
         sys.modules["torch"]._C._increment_version((tensor,))
 
 
