@@ -6,27 +6,45 @@ from cubelet._devices.protocol import Device
 from cubelet._errors import CompileError, Error, KernelError, LaunchError
 from cubelet._lang import *  # noqa: F403
 from cubelet._runtime.array import Array, asarray, empty, zeros
+from cubelet._runtime.graphs import Graph, capture
 from cubelet._runtime.kernel import Kernel, Launch, from_source, kernel
+from cubelet._runtime.memory import MemoryStats, memory_stats, release_memory
 from cubelet._runtime.placement import use
+from cubelet._runtime.profiling import Profile, profile
+from cubelet._runtime.streams import Event, Stream
 from cubelet._runtime.timing import Timing, benchmark
+from cubelet._tuning.tuned import autotune, autotuning, export_tuning, import_tuning
 
 __all__ = [
     "Array",
     "CompileError",
     "Device",
     "Error",
+    "Event",
+    "Graph",
     "Kernel",
     "KernelError",
     "Launch",
     "LaunchError",
+    "MemoryStats",
+    "Profile",
+    "Stream",
     "Timing",
     "asarray",
+    "autotune",
+    "autotuning",
     "benchmark",
+    "capture",
     "device",
     "devices",
     "empty",
+    "export_tuning",
     "from_source",
+    "import_tuning",
     "kernel",
+    "memory_stats",
+    "profile",
+    "release_memory",
     "synchronize",
     "use",
     "zeros",

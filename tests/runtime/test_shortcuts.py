@@ -30,7 +30,7 @@ def compare(monkeypatch, general):
     A case allocates new memory, and gives two functions: one reads the result, and one launches.
     The pairs of cases (learnt, accepted) are returned.
     """
-    chosen, launch = [], Specialisation.launch
+    chosen, launch = [], Specialisation.prepare
 
     def attempt(case):
         read, run = case()
@@ -46,7 +46,7 @@ def compare(monkeypatch, general):
         chosen.append(launch(*given))
         return chosen[-1]
 
-    monkeypatch.setattr(Specialisation, "launch", spied)
+    monkeypatch.setattr(Specialisation, "prepare", spied)
     monkeypatch.setattr(kernels, "_LATER_LESSONS", math.inf)
 
     def check(kernel, cases):

@@ -6,9 +6,10 @@ import contextlib
 import os
 import re
 import threading
+from typing import Any
 
 from cubelet._devices.capturing import refuse_in_capture
-from cubelet._devices.protocol import Backend, Device
+from cubelet._devices.protocol import Backend, Device, Queue
 from cubelet._devices.view import HOST
 from cubelet._errors import KernelError, LaunchError
 
@@ -98,9 +99,36 @@ def gpu_name(ordinal: int) -> str:
     return f"cuda:{ordinal}" if ordinal else "cuda"
 
 
+def foreign_stream(stream: Any) -> tuple[Backend, Queue]:
+    """The device and the queue of an object that has `__cuda_stream__`."""
+    match stream.__cuda_stream__():
+        case (0, int(handle)) if handle >= 0:
+            pass
+        case other:
+            raise LaunchError(
+                f"__cuda_stream__ of {type(stream).__name__} gave {other!r}, not (0, handle)."
+            )
+    _require_cuda_bindings()
+    from cubelet._devices.cuda.backend import CudaBackend
+    from cubelet._devices.cuda.driver import count_gpus
+    from cubelet._devices.cuda.queue import ordinal_of
+
+    count_gpus()
+    found = backend(gpu_name(ordinal_of(handle)))
+    assert isinstance(found, CudaBackend)
+    return found, found.stream(handle, stream)
+
+
 def device(name: str | Device) -> Device:
     """The device of this name, or a `LaunchError` that says why it is missing."""
     return backend(name).device
+
+
+def candidates() -> list[str]:
+    """The name of each device that may be usable, and of the first of a kind that has none."""
+    gpus = map(gpu_name, range(_count_gpus() or 1))
+    adapters = [f"webgpu:{ordinal}" for ordinal in range(1, _count_adapters())]
+    return [HOST, *gpus, "webgpu", *adapters, "check"]
 
 
 def devices() -> list[Device]:

@@ -15,7 +15,7 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 import numpy as np
@@ -61,19 +61,35 @@ def cached(describe: Callable[[], bytes], build: Callable[[], Built]) -> Built:
 
 
 def _directory() -> str | None:
+    return location() if is_on() else None
+
+
+def is_on() -> bool:
     switch = os.environ.get("CUBELET_CACHE", "").strip()
     if switch not in ("", "0", "1"):
         raise LaunchError(
             f"CUBELET_CACHE must be 0 (off) or 1 (on), not {switch!r}. "
             "To move the cache, set CUBELET_CACHE_DIR."
         )
-    if switch == "0":
-        return None
+    return switch != "0"
+
+
+def location() -> str:
     if chosen := os.environ.get("CUBELET_CACHE_DIR"):
         return os.path.expanduser(chosen)
     import platformdirs
 
     return platformdirs.user_cache_dir("cubelet", appauthor=False)
+
+
+def entries(root: str) -> Iterator[str]:
+    """The paths of this cache's own files, drafts included. Others may share its directory."""
+    for digit in "0123456789abcdef":
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            for entry in list(os.scandir(os.path.join(root, digit))):
+                is_ours = entry.name.startswith(digit) and _OUR_FILES.fullmatch(entry.name)
+                if is_ours and entry.is_file(follow_symlinks=False):
+                    yield entry.path
 
 
 @functools.cache

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
+from cubelet._devices.ledger import Ledger
 from cubelet._devices.view import View
 from cubelet._target import MAX_CUBE_DIM, Target
 
@@ -18,13 +19,19 @@ class Device:
     name: str
     """`"cpu"`, `"cuda"` for the first GPU, `"cuda:1"` for the second, and so for `"webgpu"`."""
     kind: str
+    """`"cpu"`, `"cuda"`, `"webgpu"` or `"check"`."""
     description: str
+    """The processor or the GPU's model, for people."""
     processors: int
     """The CPU's threads, or a GPU's multiprocessors. WebGPU does not tell them, and gives 1."""
     max_shared_bytes: int
+    """The most shared memory that one cube may use."""
     max_cube_count: tuple[int, int, int]
+    """The most cubes in a launch, along x, y and z."""
     plane_dim: int
+    """The units in a full plane, which a kernel knows as `cb.PLANE_DIM`."""
     max_cube_dim: int = MAX_CUBE_DIM
+    """The most units in a cube."""
     memory_bytes: int | None = None
     """None for a device that uses the host's memory, and on WebGPU, which does not tell."""
     compute_capability: int | None = None
@@ -109,6 +116,36 @@ Streams = dict[int, object]
 """The handles of CUDA streams, each with what keeps it alive."""
 
 
+class Mark(Protocol):
+    """A point in a queue's work."""
+
+    def wait(self) -> None: ...
+
+    def is_done(self) -> bool: ...
+
+    def seconds_since(self, earlier: Any) -> float:
+        """`earlier` is a mark of the same device."""
+
+
+class Queue(Protocol):
+    """What is behind a `cb.Stream`."""
+
+    handle: int
+
+    def enter(self) -> None:
+        """A `with` block begins."""
+
+    def leave(self) -> None: ...
+
+    def record(self) -> Mark: ...
+
+    def wait(self, mark: Mark) -> None:
+        """Put later work after a mark of any device."""
+
+    def report(self) -> None:
+        """Show what finished work printed, and raise its fault."""
+
+
 class Backend(Protocol):
     device: Device
     target: Target
@@ -121,6 +158,11 @@ class Backend(Protocol):
 
     def allocate(self, size: int, *, zeroed: bool = False) -> Memory: ...
 
+    def usage(self) -> tuple[Ledger, int]:
+        """The account of its allocations, and the bytes that it has reserved."""
+
+    def release_memory(self) -> None: ...
+
     def upload(self, address: int, host_address: int, size: int) -> None:
         """Copy bytes to the device. The host's may be reused on return."""
 
@@ -132,6 +174,11 @@ class Backend(Protocol):
 
     def synchronize(self) -> None:
         """Wait for all work, show what it printed and raise its fault."""
+
+    def stream(self) -> Queue: ...
+
+    def record(self, steps: Sequence[Step]) -> Callable[[], None]:
+        """A function that runs or queues the steps in order. The caller keeps their arrays."""
 
     def streams_of(self, views: Sequence[View] | None) -> Streams:
         """Those that a launch on these arrays would use now, or with None, on any arrays."""

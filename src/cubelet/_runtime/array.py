@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 import dataclasses
-import math
+import functools
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cubelet._devices import backend
+from cubelet._devices.capturing import record_clear, refuse_in_capture
 from cubelet._devices.protocol import Device
-from cubelet._devices.view import HOST, View, dense_strides, is_host_memory, layout
+from cubelet._devices.view import HOST, Layout, View, dense_strides, is_host_memory, layout
 from cubelet._errors import Error, LaunchError
 from cubelet._ir import types
 from cubelet._ir.types import Type
 from cubelet._lang.arrays import ArrayType
 from cubelet._lang.dtypes import scalar_type
+from cubelet._lang.host import Element
 from cubelet._runtime import dlpack, transfer
 from cubelet._runtime.grid import lengths
 from cubelet._runtime.interchange import is_subclass, reader_for
 
-Element = TypeVar("Element")
 _MAX_RANK = 64
 
 
@@ -38,6 +39,7 @@ class Array(ArrayType[Element]):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The length of each axis."""
         return self._view.layout.shape
 
     @property
@@ -47,10 +49,12 @@ class Array(ArrayType[Element]):
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return self._view.layout.size
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     @property
@@ -60,6 +64,7 @@ class Array(ArrayType[Element]):
 
     @property
     def device(self) -> Device:
+        """Where its memory is."""
         return backend(self._view.device).device
 
     def numpy(self) -> NDArray[Any]:
@@ -101,6 +106,7 @@ class Array(ArrayType[Element]):
         return float(self.numpy())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        refuse_in_capture("Reading an array")
         if is_host_memory(self._view.device):
             return np.array(self._view.as_numpy(), dtype, copy=copy)
         if copy is False:
@@ -135,10 +141,11 @@ class Array(ArrayType[Element]):
         return f"cb.Array(shape={self.shape}, dtype={element}, device={self._view.device!r})"
 
 
-class _Storage:
+class TensorStorage:
     """A tensor's memory. The tensor itself may let go of it, as `set_` and `.data =` do."""
 
     def __init__(self, tensor: Any) -> None:
+        self.tensor = tensor.detach()  # which shares its version counter
         self.storage = tensor.untyped_storage()
         self.address = self.storage.data_ptr()
 
@@ -147,7 +154,7 @@ class TensorArray(Array[Element]):
     """An array in PyTorch's memory, which `resize_` moves however many references it has."""
 
     __slots__ = ("_storage", "_unchecked")
-    _storage: _Storage
+    _storage: TensorStorage
     _unchecked: View
 
     @property
@@ -173,7 +180,7 @@ def asarray(x: Any, device: str | Device | None = None) -> Array[Any]:
     if device is not None and backend(device).device.name != view.device:
         return _wrap(_copy(view, device))
     if is_subclass(type(x), "torch", "Tensor"):
-        view.owner = _Storage(x)
+        view.owner = TensorStorage(x)
     return x if isinstance(x, Array) else _wrap(view)
 
 
@@ -181,18 +188,21 @@ def empty(
     shape: int | tuple[int, ...], dtype: Any = float, device: str | Device = HOST
 ) -> Array[Any]:
     """An uninitialised array in C order. Here `float` is f32, and `int` is i32."""
-    return _wrap(_allocate(lengths(shape, "The shape"), _element(dtype), device, zeroed=False))
+    return _wrap(_allocate(_layout(shape, dtype), device, zeroed=False))
 
 
 def zeros(
     shape: int | tuple[int, ...], dtype: Any = float, device: str | Device = HOST
 ) -> Array[Any]:
     """An array of zeros in C order. Here `float` is f32, and `int` is i32."""
-    return _wrap(_allocate(lengths(shape, "The shape"), _element(dtype), device, zeroed=True))
+    view = _allocate(_layout(shape, dtype), device, zeroed=True)
+    if record := record_clear.get():
+        record(view)
+    return _wrap(view)
 
 
 def _wrap(view: View) -> Array[Any]:
-    if isinstance(view.owner, _Storage):
+    if isinstance(view.owner, TensorStorage):
         wrapped: TensorArray[Any] = object.__new__(TensorArray)
         wrapped._storage, wrapped._unchecked = view.owner, view
         return wrapped
@@ -208,19 +218,36 @@ def _element(dtype: object) -> Type:
     return element
 
 
-def _allocate(shape: tuple[int, ...], element: Type, device: str | Device, zeroed: bool) -> View:
+def _layout(shape: Any, dtype: Any) -> Layout:
+    if isinstance(dtype, (type, np.dtype)):
+        if type(shape) is int:
+            return _known_layout(dtype, shape)
+        if type(shape) is tuple and all(type(length) is int for length in shape):
+            return _known_layout(dtype, *shape)
+    return _new_layout(dtype, *lengths(shape, "The shape"))
+
+
+def _new_layout(dtype: Any, *given: int) -> Layout:
+    shape, element = lengths(given[0] if len(given) == 1 else given, "The shape"), _element(dtype)
     if len(shape) > _MAX_RANK:
         raise LaunchError(f"An array can have at most {_MAX_RANK} axes, not {len(shape)}.")
+    return layout(element, shape, dense_strides(element, shape))
+
+
+_known_layout = functools.lru_cache(maxsize=1024, typed=True)(_new_layout)
+
+
+def _allocate(dense: Layout, device: str | Device, zeroed: bool) -> View:
     owner = backend(device)
-    memory = owner.allocate(math.prod(shape) * element.size, zeroed=zeroed)
-    dense = layout(element, shape, dense_strides(element, shape))
+    memory = owner.allocate(dense.high, zeroed=zeroed)
     return View(owner.device.name, memory.address, dense, True, memory)
 
 
 def _copy(view: View, device: str | Device) -> View:
+    refuse_in_capture("Copying an array")
     host = view.as_numpy() if is_host_memory(view.device) else transfer.read(view)
     host = np.asarray(host, order="C")
-    copy = _allocate(view.layout.shape, view.layout.element, device, zeroed=False)
+    copy = _allocate(_layout(host.shape, host.dtype), device, zeroed=False)
     if host.size:
         backend(device).upload(copy.address, host.ctypes.data, host.nbytes)
     return copy

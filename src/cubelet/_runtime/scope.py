@@ -12,7 +12,8 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from cubelet._devices.protocol import Backend, Step
+    from cubelet._compiled import CompiledKernel
+    from cubelet._devices.protocol import Backend, Executable, Step
     from cubelet._devices.view import View
     from cubelet._runtime.grid import Grid
     from cubelet._runtime.kernel import Kernel
@@ -27,6 +28,9 @@ class Observed:
     compile_seconds = 0.0
     steps: Callable[[], Sequence[Step]]
     """What a graph would record."""
+    executable: Executable
+    compile: Callable[[str | None], CompiledKernel]
+    """Gives what `.compile` would, for a target or for where the launch runs."""
 
     def __init__(
         self,
@@ -81,6 +85,12 @@ def observing(observer: Observer) -> Iterator[None]:
     device, observers = current.get()
     with _set(device, (*observers, observer)):
         yield
+
+
+def observe_process(observer: Observer) -> None:
+    """Observe every thread for good. Call it before the first launch."""
+    global current
+    current = ContextVar(current.name, default=(None, (observer,)))
 
 
 @contextmanager

@@ -15,13 +15,15 @@ from cubelet._devices.cache import cached, compiling
 from cubelet._devices.protocol import Backend, Executable, Queued
 from cubelet._devices.view import View, is_host_memory
 from cubelet._errors import LaunchError
-from cubelet._frontend import Captures, Definition
+from cubelet._frontend import Definition
+from cubelet._frontend.translation import translate
 from cubelet._ir import nodes, ops, types
 from cubelet._ir.opcode import Effect
 from cubelet._ir.types import Type
 from cubelet._runtime import overlap, scope, transfer
 from cubelet._runtime.call import Call, Form, StructForm
 from cubelet._runtime.fingerprint import fingerprint
+from cubelet._runtime.interchange import check_writable, note_write
 from cubelet._signature import (
     Argument,
     ArrayArgument,
@@ -33,7 +35,7 @@ from cubelet._signature import (
 from cubelet._target import Options, Target
 
 if TYPE_CHECKING:
-    from cubelet._compiler import CompiledKernel
+    from cubelet._compiled import CompiledKernel
 
 Groups = tuple[int, ...] | None
 Execute = Callable[[bytes, tuple[int, ...], Sequence[View]], None]
@@ -84,14 +86,6 @@ def _slot_format(argument: ScalarArgument | ArrayArgument) -> str:
     return {types.f32: "f4x", types.f64: "d"}.get(argument.type, "q")
 
 
-def _translate(
-    definition: Definition, signature: Signature, options: Options, target: Target
-) -> tuple[nodes.Kernel, Captures]:
-    from cubelet._frontend.translation import translate  # slow to import
-
-    return translate(definition, signature, options, target)
-
-
 def _stages(device: Backend, home: str) -> bool:
     name = device.device.name
     return name != home and not (is_host_memory(home) and is_host_memory(name))
@@ -105,8 +99,10 @@ def _program(kernel: nodes.Kernel, target: Target) -> Any:
 
     def describe() -> bytes:
         from cubelet._codegen.llvm import toolchain
+        from cubelet._codegen.program import wants_line_info
 
-        return fingerprint(kernel, target, toolchain.host() if target.kind == "cpu" else None)
+        processor = toolchain.host() if target.kind == "cpu" else None
+        return fingerprint(kernel, target, processor, target.kind == "cuda" and wants_line_info())
 
     return build() if target.kind == "check" else cached(describe, build)
 
@@ -122,7 +118,7 @@ class Specialisation:
             options = dataclasses.replace(options, checked=True)
         self._definition, self._options, self.key, self._target = definition, options, key, target
         signature = key.signature(None)
-        kernel, self.captures = _translate(definition, signature, options, target)
+        kernel, self.captures = translate(definition, signature, options, target)
         self.is_current = self.captures.unchanged
         self.launches = 0
         """Those that took the general path."""
@@ -148,11 +144,7 @@ class Specialisation:
         """Check the arrays against what the kernel does to them, and give the code to run."""
         views = call.views
         for index in self.written:
-            if not views[index].writable:
-                raise LaunchError(
-                    f"{call.names[index]} is read-only, and the kernel writes to it. "
-                    "Pass a writable array, such as a copy."
-                )
+            check_writable(views[index], call.names[index])
         for index in self._unaligned_atomics:
             raise LaunchError(
                 f"{call.names[index]} is used by an atomic, so its address and strides must be "
@@ -162,6 +154,8 @@ class Specialisation:
         if (executable := self._executables.get(groups)) is None:
             executable = self._load(groups, device, call)
             self.loaded_at = perf_counter()
+        for index in self.written:
+            note_write(views[index])
         return executable
 
     def observed(
@@ -221,7 +215,7 @@ class Specialisation:
         kernel, self._unused = self._unused, None
         if kernel is None or groups is not None:
             signature = self.key.signature(groups)
-            kernel, _ = _translate(self._definition, signature, self._options, self._target)
+            kernel, _ = translate(self._definition, signature, self._options, self._target)
         kernel.axis = self.key.axis
         return kernel
 

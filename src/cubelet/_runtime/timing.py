@@ -20,6 +20,8 @@ _WARM_CALLS = 2
 _FEWEST_SAMPLES, _MOST_SAMPLES = 3, 1000
 _SAMPLE_SECONDS = 0.001
 """Calls are timed in batches of about this long, which hides the cost of reading a clock."""
+_HOST_SLACK = 4
+"""Queueing a batch may take this many times longer, and a GPU will still be held back."""
 _QUEUED_LAUNCHES = 100
 """The most in a GPU's batch, which is all queued before any of it runs."""
 
@@ -101,10 +103,15 @@ def benchmark(
     is_gpu = chosen.device.kind in ("cuda", "webgpu")
     most = max(1, _QUEUED_LAUNCHES // max(1, launches)) if is_gpu else 10_000
 
+    host_seconds = 0.0
+
     def sample(calls: int) -> float:
         def work() -> None:
+            nonlocal host_seconds
+            started = perf_counter()
             for _ in range(calls):
                 function(*arguments)
+            host_seconds = perf_counter() - started
 
         return chosen.measure(work, streams)() / calls
 
@@ -113,7 +120,8 @@ def benchmark(
             sample(1)
         end = perf_counter() + seconds
         samples = [sample(1)]
-        calls = min(most, int(min(_SAMPLE_SECONDS, seconds / 8) / max(samples[0], 1e-9)))
+        longer = max(samples[0], host_seconds / _HOST_SLACK, 1e-9)
+        calls = min(most, int(min(_SAMPLE_SECONDS, seconds / 8) / longer))
         if calls > 1:
             samples.clear()
         while len(samples) < (_MOST_SAMPLES if perf_counter() < end else _FEWEST_SAMPLES):

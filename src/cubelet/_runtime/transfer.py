@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubelet._devices import backend
+from cubelet._devices.capturing import refuse_in_capture
 from cubelet._devices.protocol import Backend
 from cubelet._devices.view import HOST, MAX_ALIGNMENT, View, is_host_memory
 from cubelet._runtime.overlap import groups
@@ -17,6 +18,7 @@ from cubelet._runtime.overlap import groups
 
 def read(view: View) -> NDArray[Any]:
     """A copy on the host in C order, after the device's work and its faults."""
+    refuse_in_capture("Reading an array")
     if view.device == HOST:
         return view.as_numpy().copy()
     device = backend(view.device)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from cubelet._codegen.llvm import memory, records, vectors
 from cubelet._codegen.llvm.arithmetic import RULES
 from cubelet._codegen.llvm.conversion import cast
+from cubelet._codegen.llvm.lines import Lines
 from cubelet._codegen.llvm.memory import Place
 from cubelet._codegen.llvm.outlining import Outliner, outline
 from cubelet._codegen.llvm.writer import LIKELY, METADATA, Term, Writer
@@ -34,6 +35,7 @@ class Emitter(ABC):
 
     def __init__(self, kernel: Kernel, writer: Writer, outliner: Outliner) -> None:
         self.outliner = outliner
+        self.lines: Lines | None = None
         self.slots: dict[Value, str] = {}
         self.pointer_types: dict[str, str] = {}
         self.kernel = kernel
@@ -105,8 +107,13 @@ class Emitter(ABC):
             self.outline(run) if is_function else self.write(run)
         return [self.use(operand, region.terminator) for operand in region.terminator.operands]
 
+    def mark(self, op: Op) -> None:
+        if self.lines and (location := op.location or self.kernel.location):
+            self.writer.do(self.lines.mark(location))
+
     def write(self, run: Sequence[Op]) -> None:
         for op in run:
+            self.mark(op)
             operands = [self.use(operand, op) for operand in op.operands]
             self.writer.fast = self.fast_math if op.flags & Flag.FAST else ""
             handler = self.handlers.get(op.code)
@@ -124,6 +131,7 @@ class Emitter(ABC):
             for value, slot in slots.items():
                 w.do(f"store {self.terms[value]}, ptr {slot}, align {value.type.size}")
 
+        self.mark(run[0])
         self.definitions[w.fresh()] = outline(w, write, self.pointer_types, self.attributes)
         self.slots |= slots
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from cubelet._codegen.llvm import toolchain
 from cubelet._codegen.llvm.cpu import CpuEmitter
+from cubelet._codegen.llvm.lines import Lines
 from cubelet._codegen.llvm.nvptx import NvptxEmitter
 from cubelet._codegen.llvm.ptx_repairs import repair
 from cubelet._codegen.llvm.toolchain import Processor
-from cubelet._codegen.program import Program
+from cubelet._codegen.program import Program, wants_line_info
 from cubelet._ir.nodes import Kernel
 
 
@@ -31,11 +32,14 @@ def generate_for_cpu(
 
 def generate_for_cuda(kernel: Kernel, compute_capability: int, threads: int) -> Program:
     emitter = NvptxEmitter(kernel, threads)
-    ptx = toolchain.assemble(emitter.emit(), toolchain.nvidia(compute_capability), readable=True)
+    lines = Lines()
+    emitter.lines = lines if wants_line_info() else None
+    module = lines.attach(emitter.emit())
+    ptx = toolchain.assemble(module, toolchain.nvidia(compute_capability), readable=True)
     return Program(
         kernel.name,
         emitter.entry,
-        repair(ptx.decode()).encode(),
+        lines.name_files(repair(ptx.decode())).encode(),
         kernel.cube_dim,
         kernel.gang,
         tuple(emitter.sites),

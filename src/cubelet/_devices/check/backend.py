@@ -30,6 +30,7 @@ class CheckBackend(HostBackend):
             raise LaunchError(
                 f"The number in {name!r} is the size of a plane, and must be 4, 8, 16, 32 or 64."
             )
+        super().__init__()
         self.target = dataclasses.replace(CPU, kind="check", name="check", plane_dim=plane_dim)
         self.device = Device(
             name=name,

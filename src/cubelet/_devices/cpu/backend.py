@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import platform
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cubelet._codegen.program import Program
 from cubelet._devices.host import HostBackend
-from cubelet._devices.protocol import Device, Executable
+from cubelet._devices.protocol import Device, Executable, Step
 from cubelet._devices.view import HOST
 from cubelet._errors import LaunchError
 from cubelet._target import CPU
@@ -32,6 +32,7 @@ def thread_count() -> int:
 
 class CpuBackend(HostBackend):
     def __init__(self) -> None:
+        super().__init__()
         self.target = CPU
         self.device = Device(
             name=HOST,
@@ -47,3 +48,8 @@ class CpuBackend(HostBackend):
         from cubelet._devices.cpu.executable import CpuExecutable
 
         return CpuExecutable(program)
+
+    def record(self, steps: Sequence[Step]) -> Callable[[], None]:
+        from cubelet._devices.cpu import graph
+
+        return graph.record(steps)

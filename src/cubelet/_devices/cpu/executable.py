@@ -12,7 +12,7 @@ import numpy as np
 from cubelet._codegen.program import Program, Word
 from cubelet._devices import records
 from cubelet._devices.cpu import jit, pool
-from cubelet._devices.host import HostMemory
+from cubelet._devices.host import Block
 from cubelet._devices.protocol import CpuEntry
 from cubelet._devices.view import View
 from cubelet._errors import Error
@@ -29,6 +29,7 @@ _Function = ctypes.CFUNCTYPE(None, c_char_p, c_int64, c_int64, c_void_p, c_void_
 class CpuExecutable:
     def __init__(self, program: Program) -> None:
         self._program = program
+        self.tasks = program.tasks
         self._prints = records.prints(program)
         code = llvm.JITLibraryBuilder().add_object_img(program.code)
         self._library = jit.link(code, program.entry)
@@ -64,7 +65,7 @@ class CpuExecutable:
             run, workers = pool.native().run, pool.workers()
             failed = run(workers, self._plan, slots, tasks, reports, pool.hears_signals())
         else:  # without the pool's code, which a short script then never compiles
-            scratch = HostMemory(program.scratch_bytes, False) if program.scratch_bytes else None
+            scratch = Block(program.scratch_bytes, False) if program.scratch_bytes else None
             self._function(slots, 0, tasks, scratch and scratch.address, reports)
             failed = 0
         if self._prints and not failed:

@@ -13,8 +13,11 @@ from cubelet._devices.cuda import memory, streams
 from cubelet._devices.cuda.driver import check, count_gpus
 from cubelet._devices.cuda.executable import CudaExecutable
 from cubelet._devices.cuda.gpu import Gpu
-from cubelet._devices.protocol import Device, Streams
-from cubelet._devices.view import DEFAULT_STREAM, View, default_stream, own_streams
+from cubelet._devices.cuda.graph import CudaGraph
+from cubelet._devices.cuda.queue import CudaQueue
+from cubelet._devices.ledger import Ledger
+from cubelet._devices.protocol import Device, Step, Streams
+from cubelet._devices.view import DEFAULT_STREAM, View, chosen_stream, default_stream, own_streams
 from cubelet._errors import LaunchError
 from cubelet._target import OLDEST_CUDA, cuda_target
 
@@ -63,6 +66,8 @@ class CudaBackend:
 
     @property
     def _gpu(self) -> Gpu:
+        if self._started is not None:
+            return self._started
         with self._lock:
             if self._started is None:
                 self._started = Gpu(self.device, self._ordinal, self._handle)
@@ -74,9 +79,18 @@ class CudaBackend:
     def allocate(self, size: int, *, zeroed: bool = False) -> memory.GpuMemory:
         return self._gpu.allocator.allocate(size, zeroed)
 
+    def usage(self) -> tuple[Ledger, int]:
+        if self._started is None:
+            return Ledger(), 0
+        return self._started.allocator.ledger, self._started.allocator.reserved_bytes()
+
+    def release_memory(self) -> None:
+        if self._started is not None:
+            self._started.allocator.release()
+
     def upload(self, address: int, host_address: int, size: int) -> None:
         with self._gpu.context.entered():
-            memory.upload(address, host_address, size)
+            memory.upload(address, host_address, size, chosen_stream(self._ordinal))
 
     def download(self, host_address: int, address: int, size: int) -> None:
         with self._gpu.context.entered():
@@ -85,7 +99,7 @@ class CudaBackend:
 
     def share(self, view: View, stream: int | None) -> None:
         stream = stream or DEFAULT_STREAM
-        if stream != DEFAULT_STREAM:
+        if stream != DEFAULT_STREAM or own_streams.get():
             self._gpu.allocator.escape(view.owner)
         with self._gpu.context.entered():
             if stream != _UNORDERED and not streams.is_capturing(stream):
@@ -94,6 +108,12 @@ class CudaBackend:
     def synchronize(self) -> None:
         if self._started is not None:
             self._started.synchronize()
+
+    def stream(self, handle: int | None = None, owner: object = None) -> CudaQueue:
+        return CudaQueue(self._gpu, handle, owner)
+
+    def record(self, steps: Sequence[Step]) -> CudaGraph:
+        return CudaGraph(self._gpu, steps)
 
     def streams_of(self, views: Sequence[View] | None) -> Streams:
         ordinal = self._ordinal

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -86,3 +86,9 @@ class Context:
             if mode is not None:
                 cu.cuThreadExchangeStreamCaptureMode(mode)
             cu.cuCtxPopCurrent()
+
+    def destroy(self, function: Callable[[Any], object], handle: Any) -> None:
+        """For finalizers, which a forked child also runs."""
+        if not is_forked():
+            with self.entered():
+                function(handle)

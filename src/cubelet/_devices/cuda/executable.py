@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import struct
 import threading
 from collections.abc import Sequence
@@ -12,12 +13,11 @@ from cuda.bindings import driver as cu
 
 from cubelet._codegen.program import Program
 from cubelet._devices import records
-from cubelet._devices.cuda import streams
 from cubelet._devices.cuda.driver import check, explain, launching_functions
 from cubelet._devices.cuda.gpu import Gpu
 from cubelet._devices.protocol import CudaEntry
-from cubelet._devices.view import DEFAULT_STREAM, View
-from cubelet._errors import CompileError, KernelError, LaunchError
+from cubelet._devices.view import DEFAULT_STREAM, View, default_stream
+from cubelet._errors import CompileError, LaunchError
 
 _JIT_LOG_BYTES = 8192
 
@@ -56,16 +56,21 @@ class CudaExecutable:
     def launch(self, slots: bytes, extents: tuple[int, ...], views: Sequence[View]) -> None:
         gpu = self._gpu
         grid = self._grid(extents)
-        stream = views[0].stream if views else None
+        stream = views[0].stream if views else default_stream
         is_plain = int(cu.cuCtxGetCurrent()[1] or 0) == gpu.context.number
         for view in views:
             if view.stream is not stream or view.borrowed:
                 is_plain = False
         if is_plain and not gpu.reports.fault[0]:
-            self._queue(slots, grid, (stream and stream(gpu.ordinal)) or DEFAULT_STREAM)
+            self._queue(slots, grid, stream(gpu.ordinal) or DEFAULT_STREAM)
         else:
             with gpu.context.entered():
-                self._queue_in_order(slots, grid, views)
+                queue = functools.partial(self._queue, slots, grid)
+                gpu.queue_in_order(self._program.name, views, queue)
+
+    def queue_on(self, stream: int, slots: bytes, extents: tuple[int, ...]) -> None:
+        """The GPU's context must be current."""
+        self._queue(slots, self._grid(extents), stream)
 
     def _grid(self, extents: tuple[int, ...]) -> tuple[int, ...]:
         program, device = self._program, self._gpu.device
@@ -85,33 +90,6 @@ class CudaExecutable:
                 f"not {extents}. Split the launch, or loop in the kernel."
             )
         return blocks, 1, 1
-
-    def _queue_in_order(self, slots: bytes, grid: tuple[int, ...], views: Sequence[View]) -> None:
-        """Launch on one of the arrays' streams, after and before the work on all the others."""
-        gpu = self._gpu
-        found = dict.fromkeys(view.stream(gpu.ordinal) or DEFAULT_STREAM for view in views)
-        chosen = next((each for each in found if each != DEFAULT_STREAM), DEFAULT_STREAM)
-        for stream in found:
-            if streams.is_capturing(stream):
-                # A graph cannot depend on work outside it: whoever replays it orders that.
-                for view in views:
-                    gpu.allocator.escape(view.owner)
-                self._queue(slots, grid, stream)
-                return
-        if gpu.reports.fault[0]:
-            try:
-                gpu.synchronize()
-            except KernelError as error:
-                error.add_note(f"An earlier launch failed, so {self._program.name} did not run.")
-                raise
-        for stream in found:
-            streams.order(stream, chosen)
-        self._queue(slots, grid, chosen)
-        for stream in found:
-            streams.order(chosen, stream)
-        if borrowed := [view.owner for view in views if view.borrowed]:
-            gpu.loans.release_finished()
-            gpu.loans.hold(borrowed, chosen)
 
     def _queue(self, slots: bytes, grid: tuple[int, ...], stream: int) -> None:
         values = slots + self._trailer
@@ -145,7 +123,11 @@ def _load(gpu: Gpu, program: Program) -> Any:
         cu.CUjit_option.CU_JIT_ERROR_LOG_BUFFER,
         cu.CUjit_option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
     ]
-    status, module = cu.cuModuleLoadDataEx(program.code + b"\0", 2, options, [log, len(log)])
+    values = [log, len(log)]
+    if b"\t.file\t" in program.code:
+        options.append(cu.CUjit_option.CU_JIT_GENERATE_LINE_INFO)
+        values.append(1)
+    status, module = cu.cuModuleLoadDataEx(program.code + b"\0", len(options), options, values)
     if status:
         text = log.split(b"\0")[0].decode(errors="replace")
         if status == cu.CUresult.CUDA_ERROR_UNSUPPORTED_PTX_VERSION:

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import atexit
 import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from cuda.bindings import driver as cu
 
+from cubelet._devices.cuda import streams
 from cubelet._devices.cuda.clock import Clock
 from cubelet._devices.cuda.driver import Context, is_forked
 from cubelet._devices.cuda.memory import Allocator
 from cubelet._devices.cuda.reports import Reports
-from cubelet._devices.cuda.streams import Loans
 from cubelet._devices.protocol import Device
+from cubelet._devices.view import DEFAULT_STREAM, View, default_stream
+from cubelet._errors import KernelError
 
 
 class Gpu:
@@ -21,8 +24,9 @@ class Gpu:
         self.device = device
         self.ordinal = ordinal
         self.context = Context(handle)
-        self.allocator = Allocator(self.context, device)
-        self.loans = Loans()
+        self.allocator = Allocator(self.context, device, ordinal)
+        self.spare_streams: list[int] = []
+        self.loans = streams.Loans()
         with self.context.entered():
             self.reports = Reports()
         atexit.register(self._print_last_lines)
@@ -30,6 +34,40 @@ class Gpu:
     @functools.cached_property
     def clock(self) -> Clock:
         return Clock(self.context)
+
+    def queue_in_order(
+        self, name: str, views: Sequence[View], queue: Callable[[int], None]
+    ) -> None:
+        """Queue work on one of the arrays' streams, after and before the work on all the others.
+
+        The context must be current.
+        """
+        handles = [view.stream(self.ordinal) for view in views] or [default_stream(self.ordinal)]
+        found = dict.fromkeys(handle or DEFAULT_STREAM for handle in handles)
+        chosen = next((each for each in found if each != DEFAULT_STREAM), DEFAULT_STREAM)
+        for stream in found:
+            if streams.is_capturing(stream):
+                # A graph cannot depend on work outside it: whoever replays it orders that.
+                for view in views:
+                    self.allocator.escape(view.owner)
+                queue(stream)
+                return
+        if self.reports.fault[0]:
+            try:
+                self.synchronize()
+            except KernelError as error:
+                error.add_note(f"An earlier launch failed, so {name} did not run.")
+                raise
+        if borrowed := [view.owner for view in views if view.borrowed]:
+            found[DEFAULT_STREAM] = None  # on which DLPack made them ready
+        for stream in found:
+            streams.order(stream, chosen)
+        queue(chosen)
+        for stream in found:
+            streams.order(chosen, stream)
+        if borrowed:
+            self.loans.release_finished()
+            self.loans.hold(borrowed, chosen)
 
     def synchronize(self) -> None:
         with self.context.entered(), self.reports.lock:

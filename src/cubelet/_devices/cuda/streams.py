@@ -1,7 +1,7 @@
 """Orders work between streams. The GPU's context must be current.
 
-Cubelet's own memory lives on the default stream. A launch on another stream waits for that one
-and is waited for by it, so allocating, copying and freeing there are always in order.
+Cubelet's own memory lives on the default stream, or on the current `cb.Stream`. A launch on another
+waits for that one and is waited for by it, so allocating, copying and freeing are always in order.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from typing import Any
 
 from cuda.bindings import driver as cu
 
-from cubelet._devices.cuda.driver import Context, check, is_forked
+from cubelet._devices.cuda.driver import Context, check
 from cubelet._devices.view import DEFAULT_STREAM
 
 
@@ -42,7 +42,7 @@ class Event:
         self._context = context
         with context.entered():
             self.handle = check(cu.cuEventCreate(0))
-        weakref.finalize(self, _destroy, context, self.handle).atexit = False
+        weakref.finalize(self, context.destroy, cu.cuEventDestroy, self.handle).atexit = False
 
     def wait(self) -> None:
         with self._context.entered():
@@ -61,12 +61,6 @@ class Event:
             check(cu.cuEventSynchronize(earlier.handle))
             check(cu.cuEventSynchronize(self.handle))
             return float(check(cu.cuEventElapsedTime(earlier.handle, self.handle))) / 1000
-
-
-def _destroy(context: Context, event: Any) -> None:
-    if not is_forked():
-        with context.entered():
-            cu.cuEventDestroy(event)
 
 
 class Loans:

@@ -33,7 +33,7 @@ class WebGpuExecutable:
         self._pipeline, self._layout = pipeline.create(gpu, shader)
         self._tag = gpu.reports.register(dataclasses.replace(shader.program, code=b""))
         roles = [binding.role for binding in shader.bindings]
-        self._may_report = "reports" in roles
+        self.may_report = "reports" in roles
         self._units = shader.program.threads * shader.batch
         """Those that one workgroup runs."""
         self._tables = {
@@ -58,10 +58,21 @@ class WebGpuExecutable:
                 bound = self._bind(views)
                 gpu.pool.remember(key, bound)
             group, offsets = bound
-            gpu.reports.are_awaited |= self._may_report
+            gpu.reports.are_awaited |= self.may_report
             for first, counts in dispatches:
                 values = self._pack((0, self._tag, *first, *offsets, *words)) if self._pack else b""
                 gpu.queue.dispatch(self._pipeline, group, values, counts, self._units)
+
+    def record(
+        self, slots: bytes, extents: tuple[int, ...], views: Sequence[View]
+    ) -> list[tuple[Any, ...]]:
+        """The arguments of `Queue.dispatch` for a launch. The caller holds the guard."""
+        group, offsets = self._bind(views)
+        words, found = memoryview(slots).cast("I"), []
+        for first, counts in self._dispatches(extents):
+            values = self._pack((0, self._tag, *first, *offsets, *words)) if self._pack else b""
+            found.append((self._pipeline, group, values, counts, self._units))
+        return found
 
     def _dispatches(self, extents: tuple[int, ...]) -> Iterable[tuple[Triple, Triple]]:
         """The first cube and the workgroup counts of each."""

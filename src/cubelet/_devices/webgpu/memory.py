@@ -8,7 +8,8 @@ from typing import Any
 
 import wgpu
 
-from cubelet._devices.webgpu.addresses import OFFSET_BITS, OFFSET_MASK, buffer_number, round_up
+from cubelet._devices.ledger import Ledger, size_class
+from cubelet._devices.webgpu.addresses import OFFSET_BITS, OFFSET_MASK, buffer_number
 from cubelet._devices.webgpu.queue import Queue
 from cubelet._errors import Error
 
@@ -21,15 +22,16 @@ STORAGE = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsag
 
 
 class BufferMemory:
-    __slots__ = ("_dropped", "address")
+    __slots__ = ("_pool", "_size", "address")
 
-    def __init__(self, number: int, dropped: deque[int]) -> None:
+    def __init__(self, number: int, pool: Pool, size: int) -> None:
         self.address = number << OFFSET_BITS
-        self._dropped = dropped
+        self._pool, self._size = pool, size
 
     def __del__(self) -> None:
         """This may run in the middle of anything, so it takes no lock and calls no driver."""
-        self._dropped.append(self.address >> OFFSET_BITS)
+        self._pool.ledger.in_use -= self._size
+        self._pool.dropped.append(self.address >> OFFSET_BITS)
 
 
 class Pool:
@@ -40,7 +42,8 @@ class Pool:
         self._largest = min(device.limits["max-buffer-size"], OFFSET_MASK) // 16 * 16
         self._buffers: dict[int, Any] = {}
         self._spare_numbers: list[int] = []
-        self._dropped: deque[int] = deque()
+        self.dropped: deque[int] = deque()
+        self.ledger = Ledger()
         self._idle: dict[int, int] = {}  # sizes by number, the longest idle first
         self._idle_by_size: dict[int, deque[int]] = {}
         self.idle_bytes = self._released_bytes = 0
@@ -53,9 +56,7 @@ class Pool:
                 f"Out of memory on {self._name!r}: {size:,} bytes are needed, and its "
                 f"max-buffer-size allows {self._largest:,} in one array. Split the array."
             )
-        # Eight classes to each doubling waste at most an eighth.
-        step = max(_SMALLEST, 1 << max(size.bit_length() - 4, 0))
-        capacity = min(round_up(max(size, 1), step), self._largest)
+        capacity = min(size_class(size, _SMALLEST), self._largest)
         self._take_back()
         if numbers := self._idle_by_size.get(capacity):
             number = numbers.pop()
@@ -66,10 +67,14 @@ class Pool:
             buffer = self._create(capacity)
             number = self._spare_numbers.pop() if self._spare_numbers else len(self._buffers) + 1
             self._buffers[number] = buffer
-        memory = BufferMemory(number, self._dropped)
+        self.ledger.add(size)
+        memory = BufferMemory(number, self, size)
         if zeroed and size:
             self._queue.clear(self._buffers[number], size)
         return memory
+
+    def reserved_bytes(self) -> int:
+        return sum(buffer.size for buffer in self._buffers.values())
 
     def locate(self, address: int) -> tuple[Any, int]:
         """The buffer, and the offset into it."""
@@ -97,8 +102,8 @@ class Pool:
             self._queue.wait()
 
     def _take_back(self) -> None:
-        while self._dropped:
-            number = self._dropped.popleft()
+        while self.dropped:
+            number = self.dropped.popleft()
             size = self._idle[number] = self._buffers[number].size
             self._idle_by_size.setdefault(size, deque()).append(number)
             self.idle_bytes += size

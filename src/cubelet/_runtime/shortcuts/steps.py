@@ -314,7 +314,6 @@ def run_on_gpu(
     m.require(m.invoke(get_context, current, result="i32").equals(0))
     is_foreign = current[0].differs(context)
     with m.when(is_foreign):
-        m.require(stream.equals(DEFAULT_STREAM))  # which cannot be capturing a graph
         m.require(m.invoke(push_context, context, result="i32").equals(0))
     pointers = m.registers.at(into)
     with m.repeat(slots) as index:
