@@ -1,0 +1,183 @@
+"""Keeps trials off the caller's data: copies of the arguments, and a journal of other writes."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from cubelet._devices import backend
+from cubelet._devices.view import HOST, MAX_ALIGNMENT, View, is_host_memory
+from cubelet._runtime import overlap, scope
+from cubelet._runtime.array import Array, _wrap
+from cubelet._runtime.interchange import is_subclass, reader_for
+from cubelet._tuning.arguments import items_of, leaves, view_of
+
+
+def place_of(view: View) -> object:
+    """Equal for views of the same elements."""
+    layout = view.layout
+    return view.device, view.address, layout.element, layout.shape, layout.strides
+
+
+def _download(device: str, address: int, size: int) -> np.ndarray[Any, Any]:
+    saved = np.empty(size, np.uint8)
+    if size:
+        backend(device).download(saved.ctypes.data, address, size)
+    return saved
+
+
+class Journal:
+    """An observer of launches, which keeps arrays as they were before their first write."""
+
+    def __init__(self, is_exempt: Callable[[View], bool] = lambda view: False) -> None:
+        self._is_exempt = is_exempt
+        self.saved: dict[object, tuple[str, View, np.ndarray[Any, Any]]] = {}
+
+    def __call__(self, launch: scope.Observed, run: Callable[[], None]) -> None:
+        for index in launch.written:
+            self.save(launch.names[index], launch.views[index])
+        run()
+
+    def save(self, name: str, view: View) -> None:
+        layout = view.layout
+        if layout.size and place_of(view) not in self.saved and not self._is_exempt(view):
+            span = _download(view.device, view.address + layout.low, layout.high - layout.low)
+            self.saved[place_of(view)] = name, view, span
+
+    def undo(self) -> None:
+        """Backwards, so that where arrays overlap, the oldest contents are what is left."""
+        devices = {view.device for _, view, _ in self.saved.values()}
+        try:
+            _wait(devices)
+        finally:
+            for _, view, span in reversed(self.saved.values()):
+                layout = view.layout
+                if is_host_memory(view.device):  # other threads may own the bytes in between
+                    bits = np.dtype(f"u{layout.element.size}")
+                    old = View(HOST, span.ctypes.data - layout.low, layout, True, span)
+                    view.as_numpy(bits)[...] = old.as_numpy(bits)
+                else:
+                    start = view.address + layout.low
+                    backend(view.device).upload(start, span.ctypes.data, span.nbytes)
+            _wait(devices)
+
+
+def _wait(devices: set[str]) -> None:
+    for device in devices:
+        backend(device).synchronize()
+
+
+class _Block:
+    """New memory for some arrays that overlap, with the same alignment."""
+
+    def __init__(self, views: Sequence[View]) -> None:
+        self.device = views[0].device
+        self._low = min(view.address + view.layout.low for view in views)
+        self._size = max(view.address + view.layout.high for view in views) - self._low
+        self._memory = backend(self.device).allocate(self._size + MAX_ALIGNMENT)
+        self._start = self._memory.address + self._low % MAX_ALIGNMENT
+        self._source = self._low
+        if not is_host_memory(self.device):
+            self._contents = _download(self.device, self._low, self._size)
+            self._source = self._contents.ctypes.data
+
+    def refresh(self) -> None:
+        backend(self.device).upload(self._start, self._source, self._size)
+
+    def moved(self, view: View) -> View:
+        address = view.address - self._low + self._start
+        return View(self.device, address, view.layout, view.writable, self._memory)
+
+    def holds(self, view: View) -> bool:
+        return view.device == self.device and 0 <= view.address - self._start < self._size
+
+
+class Copies:
+    """Stands in for the arrays among some values."""
+
+    def __init__(self, values: object) -> None:
+        self._values = values
+        self._blocks: list[_Block] = []
+        self._arrays: dict[int, object] = {}
+        originals = {id(each): each for _, each in leaves(values, "")}.values()
+        pairs = [(each, view) for each in originals if (view := _changeable(each))]
+        for device in {view.device for _, view in pairs}:
+            local = [pair for pair in pairs if pair[1].device == device]
+            everyone = range(len(local))
+            numbers = overlap.groups([view for _, view in local], everyone) or everyone
+            for number in set(numbers):
+                members = [pair for pair, own in zip(local, numbers, strict=True) if own == number]
+                self._blocks.append(block := _Block([view for _, view in members]))
+                for array, view in members:
+                    self._arrays[id(array)] = _like(array, block.moved(view))
+
+    def holds(self, view: View) -> bool:
+        return any(block.holds(view) for block in self._blocks)
+
+    def fresh(self) -> Any:
+        """The values, with copies that again hold what the originals do."""
+        devices = {block.device for block in self._blocks}
+        _wait(devices)
+        for block in self._blocks:
+            block.refresh()
+        values = self._replaced(self._values)
+        _wait(devices)
+        return values
+
+    def _replaced(self, value: Any) -> Any:
+        if id(value) in self._arrays:
+            return self._arrays[id(value)]
+        if reader_for(type(value)) and view_of(value) is None:  # of a dtype that kernels lack
+            return value.detach().clone() if _is_tensor(value) else copy.deepcopy(value)
+        if (items := items_of(value)) is None:
+            return value
+        new = {index: self._replaced(item) for index, item in items.items()}
+        is_frozen = isinstance(value, tuple) or (
+            dataclasses.is_dataclass(value) and value.__dataclass_params__.frozen  # type: ignore[union-attr]
+        )
+        if is_frozen and all(new[index] is item for index, item in items.items()):
+            return value
+        if isinstance(value, tuple):
+            return tuple.__new__(type(value), new.values())
+        twin = copy.copy(value)
+        for index, item in new.items():
+            if isinstance(twin, list | dict):
+                twin[index] = item
+            else:
+                object.__setattr__(twin, index, item)
+        return twin
+
+
+def _is_tensor(value: object) -> bool:
+    return is_subclass(type(value), "torch", "Tensor")
+
+
+def _changeable(value: object) -> View | None:
+    """The view of an array that needs a copy. A read-only one may overlap one that is written."""
+    view = view_of(value)
+    if view and view.layout.size and (view.writable or isinstance(value, np.ndarray | Array)):
+        return view
+    return None
+
+
+def _like(original: Any, view: View) -> object:
+    """An array of the original's library, at a view."""
+    if isinstance(original, np.ndarray):
+        return view.as_numpy().view(type(original))
+    array = _wrap(view)
+    if _is_tensor(original):
+        return sys.modules["torch"].from_dlpack(array)
+    if is_subclass(type(original), "cupy", "ndarray"):
+        cupy, layout = sys.modules["cupy"], view.layout
+        span = view.address + layout.low, layout.high - layout.low
+        memory = cupy.cuda.UnownedMemory(*span, array, original.device.id)
+        pointer = cupy.cuda.MemoryPointer(memory, -layout.low)
+        return cupy.ndarray(layout.shape, original.dtype, pointer, layout.strides)
+    if not isinstance(original, Array) and hasattr(original, "__array_namespace__"):
+        return original.__array_namespace__().from_dlpack(array)
+    return array

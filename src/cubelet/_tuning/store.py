@@ -1,0 +1,167 @@
+"""Keeps the results of searches: in memory, in the cache, and in files that users move about.
+
+The cache has a file for each situation, so that processes never need to merge or lock.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import json
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from cubelet._devices import cache
+from cubelet._devices.protocol import Device
+from cubelet._errors import Error
+
+FORMAT = "cubelet tuning"
+VERSION = 1
+VARIABLE = "CUBELET_TUNING"
+_WINNERS = 8
+"""Earlier winners are kept, since calls in one bucket may differ in their candidates."""
+
+
+class Situation(NamedTuple):
+    """What has a search of its own."""
+
+    device: str
+    function: str
+    arguments: str
+
+
+Results = dict[Situation, list[str]]
+"""The labels of the winners, the newest first."""
+
+_found: Results = {}
+_imported: Results = {}
+changes = 0
+"""Grows whenever a call might choose differently."""
+
+
+def model_of(device: Device) -> str:
+    if device.kind != "cpu":
+        return f"{device.kind}: {device.description}"
+    from cubelet._codegen.llvm import toolchain
+
+    return f"cpu: {device.description} {toolchain.host().name}, {device.processors} threads"
+
+
+def look_up(situation: Situation) -> list[str]:
+    shipped = (_imported, *_from_variable(os.environ.get(VARIABLE, "")))
+    return [*_own(situation), *(label for each in shipped for label in each.get(situation, ()))]
+
+
+def _own(situation: Situation) -> list[str]:
+    if situation not in _found and (path := _cache_file(situation)):
+        with contextlib.suppress(Error):  # it costs only a search
+            _found.update(_read(path))
+    return _found.get(situation, [])
+
+
+def save(situation: Situation, label: str) -> None:
+    global changes
+    labels = _found[situation] = list(dict.fromkeys([label, *_own(situation)]))[:_WINNERS]
+    changes += 1
+    if path := _cache_file(situation):
+        with contextlib.suppress(OSError):  # as for code, a read-only cache is no error
+            os.makedirs(path.parents[2], 0o700, exist_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            _write(path, {situation: labels})
+
+
+def adopt(path: str) -> None:
+    global changes
+    _imported.update(_read(Path(path)))
+    changes += 1
+
+
+def export(path: str, functions: Collection[str]) -> None:
+    target = Path(path).resolve()
+    results = _read(target) if target.exists() else {}
+    sources = [*reversed(_from_variable(os.environ.get(VARIABLE, ""))), _imported]
+    for file in folder.glob("*/*.json") if (folder := _cache_folder()) else ():
+        with contextlib.suppress(Error):
+            sources.append(_read(file))
+    for source in (*sources, _found):
+        for situation, labels in list(source.items()):
+            if not functions or situation.function in functions:
+                results[situation] = labels
+    try:
+        _write(target, results)
+    except OSError as error:
+        raise Error(f"Tuning results cannot be written to {path}: {error.strerror}.") from None
+
+
+@functools.cache
+def _from_variable(paths: str) -> list[Results]:
+    try:
+        return [_read(Path(each).expanduser()) for each in paths.split(os.pathsep) if each]
+    except Error as error:
+        raise Error(f"{VARIABLE} is {paths!r}. {error}") from None
+
+
+def _cache_folder() -> Path | None:
+    root = cache._directory()
+    return None if root is None else Path(root, "tuning")
+
+
+def _cache_file(situation: Situation) -> Path | None:
+    folder = _cache_folder()
+    return folder and folder / _digest(situation.device) / f"{_digest(VERSION, *situation)}.json"
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+def _read(path: Path) -> Results:
+    def damaged(problem: object) -> Error:
+        return Error(
+            f"{path} is damaged, or is not a file of tuning results: {problem}. It has been left "
+            "as it is. Repair it, or export the results to a new file."
+        )
+
+    try:
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        raise Error(f"Tuning results cannot be read from {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise damaged(error) from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise damaged(f'it lacks "format": "{FORMAT}"')
+    version, entries = document.get("version"), document.get("results")
+    if type(version) is int and version > VERSION:
+        raise Error(
+            f"{path} has version {version} of the format, and this Cubelet reads up to {VERSION}. "
+            "It has been left as it is. Upgrade Cubelet."
+        )
+    if version != VERSION or not isinstance(entries, list):
+        raise damaged('it needs a "version" and a list of "results"')
+    results: Results = {}
+    for number, entry in enumerate(entries, 1):
+        for field, kind in (*((name, str) for name in Situation._fields), ("choice", dict)):
+            if not isinstance(entry, dict) or not isinstance(entry.get(field), kind):
+                raise damaged(f'result {number} has no valid "{field}"')
+        situation = Situation(*(entry[field] for field in Situation._fields))
+        results.setdefault(situation, []).append(json.dumps(entry["choice"], sort_keys=True))
+    return results
+
+
+def _write(path: Path, results: Results) -> None:
+    entries = [
+        {**situation._asdict(), "choice": json.loads(label)}
+        for situation in sorted(results)
+        for label in results[situation]
+    ]
+    document = {"format": FORMAT, "version": VERSION, "results": entries}
+    text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+    draft = path.with_name(f"{path.name}.{os.urandom(8).hex()}")
+    try:
+        draft.write_bytes(text.encode(errors="backslashreplace"))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,132 @@
+"""The public names of autotuning, and the path of a warm call."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import MethodType
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from cubelet._errors import Error
+from cubelet._runtime.rehearsal import is_rehearsal
+
+if TYPE_CHECKING:
+    from cubelet._tuning.choosing import Chooser
+
+Result = TypeVar("Result")
+Candidates = Iterable[Mapping[str, Any]] | Callable[..., Iterable[Mapping[str, Any]]]
+
+asked: ContextVar[bool | None] = ContextVar("cubelet.autotuning", default=None)
+"""What the innermost `cb.autotuning` said."""
+
+
+class Tuned(Generic[Result]):
+    """A function under `cb.autotune`. Call it without its tuned keywords, or pin some of them."""
+
+    __name__: str
+    __qualname__: str
+    __wrapped__: Callable[..., Result]
+
+    def __init__(self, function: Callable[..., Result], chooser: Chooser) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._chooser = chooser
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Result:
+        if is_rehearsal(arguments, keywords):  # where only the shapes of results matter
+            first = self._chooser._space.candidates(arguments, keywords)[0][0]
+            return self.__wrapped__(*arguments, **keywords, **first.choice)
+        quick, choice = self._chooser.recall(arguments, keywords)
+        if choice is None:
+            result: Result = self._chooser.choose_and_call(quick, arguments, keywords)
+            return result
+        return self.__wrapped__(*arguments, **keywords, **choice)
+
+    def choice(self, /, *arguments: Any, **keywords: Any) -> dict[str, Any] | None:
+        """The stored result for a call with these arguments, or None. Nothing runs."""
+        return self._chooser.stored_choice(arguments, keywords)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        from cubelet._runtime import pickling
+
+        return pickling.reduce(self)
+
+    def __copy__(self) -> Tuned[Result]:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Tuned[Result]:
+        return self
+
+    def _parts(self) -> tuple[Callable[..., Result], Chooser]:
+        """What a pickle makes it from again."""
+        return self.__wrapped__, self._chooser
+
+    def __repr__(self) -> str:
+        return f"<cubelet tuned function {self.__name__}>"
+
+
+def autotune(
+    candidates: Candidates | None = None,
+    /,
+    *,
+    key: Callable[..., object] | None = None,
+    compare: bool | float = False,
+    on_demand: bool = False,
+    **choices: Iterable[Any],
+) -> Callable[[Callable[..., Result]], Tuned[Result]]:
+    """Give a function that launches kernels the fastest values of its keyword-only parameters.
+
+    `@cb.autotune(tile=[16, 32], kernel=[plain, tiled])` tries every combination, on copies of the
+    arguments, once for each kind of call. The first is the default.
+
+    - `candidates`: instead, a list of dicts, or a function of the arguments that gives one.
+    - `key`: a function of the arguments, whose result replaces the buckets of sizes.
+    - `compare`: check that all candidates give the same results. A number is the tolerance.
+    - `on_demand`: search only under `cb.autotuning()` or `CUBELET_AUTOTUNE=1`.
+    """
+    from cubelet._tuning.candidates import Space
+    from cubelet._tuning.choosing import Chooser
+
+    def decorate(
+        function: Callable[..., Result], *others: object, **named: object
+    ) -> Tuned[Result]:
+        if others or named or not callable(function):  # a call of what a bare decorator gave
+            raise Error("cb.autotune needs the choices, as in @cb.autotune(tile=[16, 32]).")
+        space = Space.of(function, candidates, choices)
+        return Tuned(function, Chooser.of(function, space, key, compare, on_demand))
+
+    return decorate
+
+
+@contextmanager
+def autotuning(enabled: bool = True) -> Iterator[None]:
+    """In this block and thread, let every tuned function search, or with `False`, none."""
+    token = asked.set(bool(enabled))
+    try:
+        yield
+    finally:
+        asked.reset(token)
+
+
+def export_tuning(path: str | os.PathLike[str], *functions: Callable[..., object]) -> None:
+    """Add the stored results of some tuned functions, or else of all, to a JSON file."""
+    from cubelet._tuning import store
+
+    names = set()
+    for function in functions:
+        if not isinstance(function, Tuned):
+            raise Error(f"cb.export_tuning takes functions under cb.autotune, not {function!r}.")
+        names.add(function._chooser.name)
+    store.export(os.fspath(path), names)
+
+
+def import_tuning(path: str | os.PathLike[str]) -> None:
+    """Use the results in a file from `cb.export_tuning`, where this machine has none of its own."""
+    from cubelet._tuning import store
+
+    store.adopt(os.fspath(path))
