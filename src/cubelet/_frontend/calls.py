@@ -28,7 +28,7 @@ from cubelet._frontend.context import MAX_INLINE_DEPTH, Context, Frame, PathEnds
 from cubelet._frontend.intrinsics import registry
 from cubelet._frontend.liveness import analyse
 from cubelet._frontend.promotion import convert, dtype_typing
-from cubelet._frontend.source import FunctionNode, find_source
+from cubelet._frontend.source import NAMELESS, FunctionNode, find_source
 from cubelet._frontend.values import (
     Closure,
     KernelObject,
@@ -220,7 +220,7 @@ def is_users(function: object) -> bool:
         return False
     module = function.__globals__.get("__name__") or ""
     code = function.__code__
-    is_generated = code.co_filename == "<string>" and (
+    is_generated = code.co_filename in ("<string>", NAMELESS) and (
         "__create_fn__" in code.co_qualname or module.startswith("namedtuple_")
     )
     is_library = module.partition(".")[0] in _LIBRARIES or module.startswith(_HOST_ONLY)

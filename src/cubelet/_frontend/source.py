@@ -13,6 +13,7 @@ import sys
 import traceback
 import unicodedata
 import warnings
+import weakref
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
 
@@ -23,6 +24,12 @@ FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 # Each file as it was when a kernel in it was last decorated, for the helpers beside that kernel.
 _SNAPSHOTS: dict[str, str] = {}
 _LOADED: dict[str, str] = {}
+# Text that came in pickles: for each function, and the latest for each file's other functions.
+_RECEIVED: weakref.WeakKeyDictionary[FunctionType, str] = weakref.WeakKeyDictionary()
+_RECEIVED_FILES: dict[str, str] = {}
+NAMELESS = "<dynamic-code>"
+"""The file of any function that cloudpickle itself has sent, such as an argument's method."""
+MODULE_PREFIX = "cubelet_source_"
 _TIMED = ("<timed exec>", "<timed eval>", "<magic-timeit>")
 
 
@@ -30,7 +37,7 @@ class Source:
     """One version of a file, parsed."""
 
     def __init__(self, file: str, text: str, future: int) -> None:
-        self.file = file
+        self.file, self.text = file, text
         self.lines = re.split(r"\r\n|\r|\n", text)
         with warnings.catch_warnings(action="ignore"):  # Python has already given them once
             tree = ast.parse(text, file)
@@ -149,20 +156,30 @@ def snapshot(function: FunctionType) -> str:
     """Keep the text of a function's file as it is now, without parsing it yet."""
     file = function.__code__.co_filename
     text = _current_text(function) or max(_timed_texts(function), key=len, default="")
+    text = text or _RECEIVED_FILES.get(file, "")
     _SNAPSHOTS[file] = text
     if not text and not _command_texts(file):
         raise CompileError(_no_source(function))
     return text
 
 
+def receive(function: FunctionType, text: str) -> None:
+    """Keep the source of a function from another process, whose file may not be here."""
+    _RECEIVED[function] = _RECEIVED_FILES[function.__code__.co_filename] = text
+
+
 def _texts(function: FunctionType, text: str) -> Iterator[str]:
     file = function.__code__.co_filename
     yield text
+    yield _RECEIVED.get(function, "")
     yield _SNAPSHOTS.get(file, "")
     yield "".join(linecache.getlines(file, function.__globals__))
     yield _current_text(function)
+    yield _RECEIVED_FILES.get(file, "")
     yield from _command_texts(file)
     yield from _timed_texts(function)
+    if file == NAMELESS:
+        yield from (*_RECEIVED_FILES.values(), *_SNAPSHOTS.values())
 
 
 def find_source(
@@ -177,7 +194,7 @@ def find_source(
         source = _parse(code.co_filename, candidate, future)
         if source and (node := source.find(code)):
             return source, node
-    if not has_text or code.co_filename in ("<string>", *_TIMED):
+    if not has_text or code.co_filename in ("<string>", NAMELESS, *_TIMED):
         raise CompileError(_no_source(function), location)
     raise CompileError(
         f"{code.co_filename} has changed since `{code.co_name}` was imported from it, so its "
@@ -187,6 +204,11 @@ def find_source(
 
 
 def _no_source(function: FunctionType) -> str:
+    if function.__code__.co_filename == NAMELESS:
+        return (
+            f"`{function.__name__}` came from another process without its source. Send a kernel "
+            "that uses it, or keep it in a module that this process can import."
+        )
     return (
         f"Python kept no source for `{function.__name__}`, as happens with exec, on standard "
         "input, at the plain prompt and in an earlier %%time cell. Put it in a file or an "
@@ -214,7 +236,7 @@ def load_source(text: str, name: str) -> object:
         ) from None
     _LOADED[file] = text
     linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
-    module = ModuleType(f"cubelet_source_{digest}")
+    module = ModuleType(MODULE_PREFIX + digest)
     sys.modules[module.__name__] = module  # dataclasses look their module up
     exec(code, vars(module))
     if name not in vars(module):
