@@ -7,7 +7,7 @@ export DEMO_IMAGE := $(value IMAGE)
 unexport IMAGE
 endif
 
-.PHONY: demo test benchmark
+.PHONY: demo test examples-typed benchmark
 .PRECIOUS: .venv-%/installed
 
 demo: .venv-demo/installed
@@ -18,6 +18,11 @@ test: .venv-dev/installed
 	.venv-dev/bin/python -m ruff format --check .
 	.venv-dev/bin/python -m mypy
 	.venv-dev/bin/python -m pytest -n 2
+
+# With the checkers' own defaults, as users run them. Some examples need PyTorch, which CI adds.
+examples-typed: .venv-dev/installed
+	.venv-dev/bin/python -m mypy --config-file= --check-untyped-defs examples
+	.venv-dev/bin/python -m pyright --pythonpath .venv-dev/bin/python examples
 
 benchmark: .venv-benchmarks/installed
 	.venv-benchmarks/bin/python -m benchmarks

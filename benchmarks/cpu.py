@@ -204,4 +204,9 @@ BENCHMARKS = [
             "Numba": lambda: latency.new_process(in_numba.FIRST_RESULT),
         },
     ),
+    Latency(
+        "import",
+        "after NumPy",
+        {OURS: lambda: latency.importing("cubelet"), "Numba": lambda: latency.importing("numba")},
+    ),
 ]

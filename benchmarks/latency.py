@@ -80,6 +80,17 @@ def new_kernel(template, arange, wait):
     return elapsed
 
 
+def importing(package):
+    """The CPU seconds that importing a package adds to NumPy's import, with bytecode written."""
+    source = (
+        "import numpy, time; start = time.thread_time(); "
+        f"import {package}; print(time.thread_time() - start)"
+    )
+    environment = dict(os.environ)
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    return float(subprocess.check_output([sys.executable, "-c", source], env=environment))
+
+
 def new_process(source):
     """The seconds from starting Python on `source`, with an empty cache, until it exits.
 

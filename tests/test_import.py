@@ -25,9 +25,11 @@ UNTIL_A_LAUNCH = (
     "cubelet._devices.cpu",
     "cubelet._devices.cuda",
     "cubelet._frontend.context",
+    "cubelet._ir.ops",
     "cubelet._mathlib",
     "cubelet._passes",
     "cubelet._runtime.shortcuts",
+    "cubelet._signature",
 )
 SLOW_STANDARD_MODULES = {"asyncio", "concurrent", "logging", "multiprocessing", "subprocess"}
 

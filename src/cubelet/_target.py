@@ -35,6 +35,7 @@ class Target:
     max_shared_bytes: int
     """The most shared memory that one cube may use."""
     plane_dim: int = 32
+    """The units in a full plane."""
     compute_capability: int = 0
     """90 for `"sm_90"`, and 0 off CUDA."""
     features: tuple[str, ...] = ()

@@ -3,8 +3,7 @@
 These names are all that a decorator needs. `translation` brings in the rest, at the first launch.
 """
 
-from cubelet._frontend.captures import ABSENT, Captures
 from cubelet._frontend.definition import Definition
 from cubelet._frontend.source import load_source
 
-__all__ = ["ABSENT", "Captures", "Definition", "load_source"]
+__all__ = ["Definition", "load_source"]

@@ -14,27 +14,7 @@ from cubelet._lang.control import (
     terminate,
     unroll,
 )
-from cubelet._lang.dtypes import (
-    Const,
-    bf16,
-    f4e2m1fn,
-    f6e2m3fn,
-    f6e3m2fn,
-    f8e4m3fn,
-    f8e5m2,
-    f8e8m0fnu,
-    f16,
-    f32,
-    f64,
-    i8,
-    i16,
-    i32,
-    i64,
-    u8,
-    u16,
-    u32,
-    u64,
-)
+from cubelet._lang.dtypes import Const
 from cubelet._lang.functions import (
     acos,
     acosh,
@@ -92,6 +72,26 @@ from cubelet._lang.functions import (
     trailing_zeros,
     trunc,
     trunc_div,
+)
+from cubelet._lang.sized import (
+    bf16,
+    f4e2m1fn,
+    f6e2m3fn,
+    f6e3m2fn,
+    f8e4m3fn,
+    f8e5m2,
+    f8e8m0fnu,
+    f16,
+    f32,
+    f64,
+    i8,
+    i16,
+    i32,
+    i64,
+    u8,
+    u16,
+    u32,
+    u64,
 )
 from cubelet._lang.topology import (
     ABSOLUTE_POS,

@@ -4,9 +4,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,33 +14,26 @@ from cubelet._errors import Error, LaunchError
 from cubelet._ir import types
 from cubelet._ir.conversion import convert
 from cubelet._lang.dtypes import scalar_type
-from cubelet._lang.host import kernel_only
+from cubelet._lang.host import Element, kernel_only
 from cubelet._target import MAX_LANES
 
-Element = TypeVar("Element")
+if TYPE_CHECKING:
+    from cubelet._runtime.array import Array
 
 
 class ArrayType(Generic[Element]):
-    """What a kernel can do with an array of `Element`."""
+    """The base of `cb.Array`, with what only a kernel can do to one."""
 
     __slots__ = ()
 
     if TYPE_CHECKING:
 
         @property
-        def shape(self) -> tuple[int, ...]: ...
-        @property
-        def strides(self) -> tuple[int, ...]: ...
-        @property
-        def size(self) -> int: ...
-        @property
-        def ndim(self) -> int: ...
-        @property
-        def dtype(self) -> Any: ...
-        def __len__(self) -> int: ...
-        def __iter__(self) -> Iterator[Any]: ...
-        def __getitem__(self, index: Any) -> Any: ...
-        def __setitem__(self, index: Any, value: Any) -> None: ...
+        def T(self) -> Self:
+            """In a kernel, a view with the axes reversed."""
+
+        def __setitem__(self, index: Any, value: Any) -> None:
+            """In a kernel, store an element, converted to the array's dtype."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -105,10 +97,10 @@ def table(values: Any, dtype: Any = None) -> Any:
 
 
 @kernel_only
-def shared(shape: int | tuple[int, ...], dtype: Any) -> ArrayType[Any]:
+def shared(shape: int | tuple[int, ...], dtype: Any) -> Array[Any]:
     """An uninitialised array of constant shape, one for each cube."""
 
 
 @kernel_only
-def local(shape: int | tuple[int, ...], dtype: Any) -> ArrayType[Any]:
+def local(shape: int | tuple[int, ...], dtype: Any) -> Array[Any]:
     """An array of constant shape, one for each unit, zeroed each time the line runs."""

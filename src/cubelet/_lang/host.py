@@ -4,11 +4,19 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, NoReturn, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 from cubelet._errors import Error
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+if TYPE_CHECKING:
+    import typing_extensions  # type checkers bring their own
+
+    # With a default, a bare `cb.Array` or `cb.Const` is a whole type.
+    Element = typing_extensions.TypeVar("Element", default=Any)
+else:
+    Element = TypeVar("Element")
 
 
 def public_name(function: Callable[..., Any]) -> str:

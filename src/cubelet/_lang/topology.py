@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from typing import NoReturn, cast
+from typing import Final, NoReturn, cast
 
 from cubelet._lang.host import kernel_only, refuse
 
@@ -29,43 +29,58 @@ def _name(name: str) -> int:
     return cast(int, Topology(name))
 
 
-ABSOLUTE_POS = _name("ABSOLUTE_POS")
+ABSOLUTE_POS: Final = _name("ABSOLUTE_POS")
 """The unit's place in the launch; flat, it is `CUBE_POS * CUBE_DIM + UNIT_POS`."""
-ABSOLUTE_POS_X = _name("ABSOLUTE_POS_X")
-ABSOLUTE_POS_Y = _name("ABSOLUTE_POS_Y")
-ABSOLUTE_POS_Z = _name("ABSOLUTE_POS_Z")
+ABSOLUTE_POS_X: Final = _name("ABSOLUTE_POS_X")
+"""The unit's place in the launch, along x."""
+ABSOLUTE_POS_Y: Final = _name("ABSOLUTE_POS_Y")
+"""The unit's place in the launch, along y."""
+ABSOLUTE_POS_Z: Final = _name("ABSOLUTE_POS_Z")
+"""The unit's place in the launch, along z."""
 
-UNIT_POS = _name("UNIT_POS")
+UNIT_POS: Final = _name("UNIT_POS")
 """The unit's place in its cube."""
-UNIT_POS_X = _name("UNIT_POS_X")
-UNIT_POS_Y = _name("UNIT_POS_Y")
-UNIT_POS_Z = _name("UNIT_POS_Z")
+UNIT_POS_X: Final = _name("UNIT_POS_X")
+"""The unit's place in its cube, along x."""
+UNIT_POS_Y: Final = _name("UNIT_POS_Y")
+"""The unit's place in its cube, along y."""
+UNIT_POS_Z: Final = _name("UNIT_POS_Z")
+"""The unit's place in its cube, along z."""
 
-CUBE_POS = _name("CUBE_POS")
+CUBE_POS: Final = _name("CUBE_POS")
 """The cube's place in the launch."""
-CUBE_POS_X = _name("CUBE_POS_X")
-CUBE_POS_Y = _name("CUBE_POS_Y")
-CUBE_POS_Z = _name("CUBE_POS_Z")
+CUBE_POS_X: Final = _name("CUBE_POS_X")
+"""The cube's place in the launch, along x."""
+CUBE_POS_Y: Final = _name("CUBE_POS_Y")
+"""The cube's place in the launch, along y."""
+CUBE_POS_Z: Final = _name("CUBE_POS_Z")
+"""The cube's place in the launch, along z."""
 
-CUBE_DIM = _name("CUBE_DIM")
+CUBE_DIM: Final = _name("CUBE_DIM")
 """The number of units in a cube, a constant."""
-CUBE_DIM_X = _name("CUBE_DIM_X")
-CUBE_DIM_Y = _name("CUBE_DIM_Y")
-CUBE_DIM_Z = _name("CUBE_DIM_Z")
+CUBE_DIM_X: Final = _name("CUBE_DIM_X")
+"""The number of units in a cube along x, a constant."""
+CUBE_DIM_Y: Final = _name("CUBE_DIM_Y")
+"""The number of units in a cube along y, a constant."""
+CUBE_DIM_Z: Final = _name("CUBE_DIM_Z")
+"""The number of units in a cube along z, a constant."""
 
-CUBE_COUNT = _name("CUBE_COUNT")
+CUBE_COUNT: Final = _name("CUBE_COUNT")
 """The number of cubes."""
-CUBE_COUNT_X = _name("CUBE_COUNT_X")
-CUBE_COUNT_Y = _name("CUBE_COUNT_Y")
-CUBE_COUNT_Z = _name("CUBE_COUNT_Z")
+CUBE_COUNT_X: Final = _name("CUBE_COUNT_X")
+"""The number of cubes along x."""
+CUBE_COUNT_Y: Final = _name("CUBE_COUNT_Y")
+"""The number of cubes along y."""
+CUBE_COUNT_Z: Final = _name("CUBE_COUNT_Z")
+"""The number of cubes along z."""
 
-PLANE_DIM = _name("PLANE_DIM")
+PLANE_DIM: Final = _name("PLANE_DIM")
 """The number of units in a full plane, a constant."""
-PLANE_COUNT = _name("PLANE_COUNT")
+PLANE_COUNT: Final = _name("PLANE_COUNT")
 """The number of planes in a cube, rounded up; a constant."""
-PLANE_POS = _name("PLANE_POS")
+PLANE_POS: Final = _name("PLANE_POS")
 """The plane's place in its cube."""
-UNIT_POS_IN_PLANE = _name("UNIT_POS_IN_PLANE")
+UNIT_POS_IN_PLANE: Final = _name("UNIT_POS_IN_PLANE")
 """The unit's place in its plane."""
 
 

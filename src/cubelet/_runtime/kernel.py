@@ -1,4 +1,7 @@
-"""`cb.kernel`, and the objects between it and a launch."""
+"""`cb.kernel`, and the objects between it and a launch.
+
+What only a launch needs is imported by the first one, which keeps `import cubelet` quick.
+"""
 
 from __future__ import annotations
 
@@ -13,15 +16,16 @@ from cubelet._errors import CompileError, Error, LaunchError
 from cubelet._frontend import Definition, load_source
 from cubelet._ir.types import f32, f64, i32, i64
 from cubelet._runtime import grid, placement, scope
-from cubelet._runtime.call import INT32_MAX, Call
 from cubelet._runtime.options import OptionKeywords, target_named, updated
-from cubelet._runtime.parameters import Parameters
-from cubelet._runtime.specialisation import Key, Specialisation
-from cubelet._target import Options
+from cubelet._runtime.rehearsal import is_rehearsal
+from cubelet._target import Options, Target
 
 if TYPE_CHECKING:
-    from cubelet._compiler import CompiledKernel
+    from cubelet._compiled import CompiledKernel
+    from cubelet._runtime.call import Call
+    from cubelet._runtime.parameters import Parameters
     from cubelet._runtime.shortcuts.learning import Example
+    from cubelet._runtime.specialisation import Specialisation
 
 Shape = int | Sequence[int]
 
@@ -92,10 +96,22 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<cubelet kernel {self.__name__}>"
 
+    def _repr_html_(self) -> str:
+        from cubelet._display import kernel_as_html
+
+        return kernel_as_html(self._definition, self._options)
+
     @functools.cached_property
     def _parameters(self) -> Parameters:
         """Made at the first launch, by when postponed annotations can be evaluated."""
+        from cubelet._runtime.parameters import Parameters
+
         return Parameters(self._definition.function, self._definition.annotations())
+
+    def _specialise(self, key: tuple[Any, ...], target: Target) -> Specialisation:
+        from cubelet._runtime.specialisation import Key, Specialisation
+
+        return Specialisation(self._definition, self._options, Key(*key), target)
 
     def _learn(self, example: Example) -> None:
         from cubelet._runtime.shortcuts.interpreter import launcher
@@ -135,6 +151,8 @@ class Launch:
 
     def _run(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> None:
         """The general path, which defines what a launch accepts and does."""
+        if is_rehearsal(arguments, keywords):
+            return
         kernel, (extents, _, units) = self._kernel, self._grid
         call, key = self._describe(arguments, keywords)
         home = placement.home(call.views, call.names)
@@ -148,13 +166,12 @@ class Launch:
             with compiling:
                 found = kernel._specialisations.get(place)
                 if found is None or not found.is_current():
-                    found = kernel._specialisations[place] = Specialisation(
-                        kernel._definition, kernel._options, Key(*key), device.target
-                    )
+                    found = kernel._specialisations[place] = kernel._specialise(key, device.target)
         executable = found.prepare(call, device)
         if scope.current.get()[1]:
             seen, run = found.observed(executable, call, extents, device, home)
-            seen.kernel, seen.grid = kernel, self._grid
+            seen.kernel, seen.grid, seen.executable = kernel, self._grid, executable
+            seen.compile = functools.partial(self._compile, arguments, keywords)
             seen.compile_seconds = max(0.0, found.loaded_at - started)
             scope.announce(seen, run)
             return
@@ -175,18 +192,22 @@ class Launch:
         `target` is a device, or one that needs none: `"sm_75"` and up, or `"wgsl"` for browsers.
         The result has `.ir` and `.code` as text, and `.stages`, the IR after each pass.
         """
-        kernel = self._kernel
         try:
-            call, key = self._describe(arguments, keywords)
-            home = placement.home(call.views, call.names)
-            chosen = placement.runner(home).target if target is None else target_named(target)
-            key = *key, grid.gang_axis(self._grid, chosen)
-            with compiling:
-                found = Specialisation(kernel._definition, kernel._options, Key(*key), chosen)
-                return found.inspect(call)
+            return self._compile(arguments, keywords, target)
         except Error as error:
             _hide_frames(error)
             raise
+
+    def _compile(
+        self, arguments: Sequence[Any], keywords: Mapping[str, Any], target: str | Device | None
+    ) -> CompiledKernel:
+        kernel = self._kernel
+        call, key = self._describe(arguments, keywords)
+        home = placement.home(call.views, call.names)
+        chosen = placement.runner(home).target if target is None else target_named(target)
+        key = *key, grid.gang_axis(self._grid, chosen)
+        with compiling:
+            return kernel._specialise(key, chosen).inspect(call)
 
     def _describe(
         self, arguments: Sequence[Any], keywords: Mapping[str, Any]
@@ -194,9 +215,8 @@ class Launch:
         """The call, and the fields of its `Key` that do not depend on the target."""
         extents, cube_dim, units = self._grid
         options = self._kernel._options
-        call = Call(extents)
-        forms = self._kernel._parameters.add_to(call, arguments, keywords)
-        too_wide = f"The launch has {units:,} units" if units > INT32_MAX else call.too_wide
+        call, forms = self._kernel._parameters.describe(extents, arguments, keywords)
+        too_wide = f"The launch has {units:,} units" if units >= 1 << 31 else call.too_wide
         if too_wide and options.int_bits == 32:
             raise LaunchError(f"{too_wide}, which is too much for int_bits=32. Drop that option.")
         int_type = i64 if too_wide or options.int_bits == 64 else i32

@@ -50,6 +50,12 @@ class Parameters:
             if isinstance(element, TypeVar) and element in annotations.values():
                 self._binders.append((position, element))
 
+    def describe(
+        self, extents: tuple[int, ...], arguments: Sequence[Any], keywords: Mapping[str, Any]
+    ) -> tuple[Call, tuple[Form, ...]]:
+        call = Call(extents)
+        return call, self.add_to(call, arguments, keywords)
+
     def add_to(
         self, call: Call, arguments: Sequence[Any], keywords: Mapping[str, Any]
     ) -> tuple[Form, ...]:
