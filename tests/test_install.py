@@ -33,6 +33,8 @@ def install_and_run_example(requirement, directory):
     script = f"import runpy; print(runpy.run_path({example!r})['cb'].__file__)"
     printed = run(sys.executable, "-c", script, cwd=directory, PYTHONPATH=str(site))
     assert printed.splitlines() == ["1002.0 2.0", str(site / "cubelet" / "__init__.py")]
+    printed = run(site / "bin" / "cubelet", "check", example, cwd=directory, PYTHONPATH=str(site))
+    assert printed == "1002.0 2.0\n"
 
 
 def test_from_a_wheel(tmp_path):

@@ -15,12 +15,15 @@ from cubelet._runtime import scope
 
 VARIABLE = "CUBELET_DEVICE"
 
+checker: str | None = None
+"""Under `cubelet check`, the device that takes the place of the others in `cb.use`."""
+
 
 @contextmanager
 def use(name: str | Device) -> Iterator[Device]:
     """Run this thread's launches on host arrays on another device, copying them in and back."""
     device = backend(name).device
-    with scope.using(device.name):
+    with scope.using(checker if checker and device.kind != "check" else device.name):
         yield device
 
 

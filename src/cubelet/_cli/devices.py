@@ -1,0 +1,54 @@
+"""`cubelet devices`."""
+
+from __future__ import annotations
+
+import argparse
+import textwrap
+from collections.abc import Iterator
+
+from cubelet import _devices
+from cubelet._cli import amounts
+from cubelet._devices.protocol import Device
+from cubelet._errors import Error
+
+SUMMARY = "list the devices, and say why any is missing"
+DESCRIPTION = """\
+List each device with its properties. For one that is missing or cannot be used,
+say why and what to do."""
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    """It has none."""
+
+
+def run(options: argparse.Namespace) -> int:
+    print("\n\n".join("\n".join(_describe(name)) for name in _devices.candidates()))
+    return 0
+
+
+def _describe(name: str) -> Iterator[str]:
+    try:
+        device = _devices.device(name)
+    except Error as error:
+        yield f"{name}: not available"
+        yield textwrap.indent(str(error), "  ")
+        return
+    yield f"{name}: {device.description}"
+    for label, value in _properties(device).items():
+        if value:
+            yield f"  {label:<15}{value}"
+
+
+def _properties(device: Device) -> dict[str, object]:
+    """WebGPU does not tell a GPU's processors."""
+    return {
+        "software": device.is_software and "yes: the CPU emulates it, far more slowly than 'cpu'",
+        "architecture": device.compute_capability and f"sm_{device.compute_capability}",
+        "processors": (device.kind != "webgpu" or device.is_software) and device.processors,
+        "memory": device.memory_bytes and amounts.size(device.memory_bytes),
+        "plane": amounts.count(device.plane_dim, "unit"),
+        "largest cube": amounts.count(device.max_cube_dim, "unit"),
+        "most cubes": " x ".join(f"{count:,}" for count in device.max_cube_count),
+        "shared memory": f"{device.max_shared_bytes:,} bytes a cube",
+        "features": ", ".join(device.features),
+    }
