@@ -1,0 +1,66 @@
+"""Tells a product's kernels how their indices relate to the caller's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import cubelet as cb
+from cubelet.ops._arrays import Array, view
+
+
+class Epilogue(NamedTuple):
+    """A user's function of each total, as a kernel's argument."""
+
+    function: Callable[..., Any] | None
+    arguments: tuple[Any, ...] = ()
+    period: int | None = None
+    """The rows of each matrix, where a batch of them is multiplied as one."""
+    order: str = "rows"
+    """What the kernel's rows are to the user. A string is known when compiling."""
+
+    @classmethod
+    def checked(cls, function: Any, arguments: Any) -> Epilogue:
+        if function is not None and not callable(function):
+            raise cb.LaunchError(f"epilogue must be a function, not {type(function).__name__}.")
+        if not isinstance(arguments, tuple | list):
+            raise cb.LaunchError("arguments must be a tuple, as in arguments=(bias,).")
+        if arguments and function is None:
+            raise cb.LaunchError("arguments are for an epilogue, and none was given.")
+        viewed = (view(x, "An argument") if hasattr(x, "__dlpack__") else x for x in arguments)
+        return cls(function, tuple(viewed))
+
+    def arrays(self) -> list[Array]:
+        return list(_arrays(self.arguments))
+
+    def repeating(self, period: int) -> Epilogue:
+        return self if self.function is None else self._replace(period=period)
+
+    def transposed(self) -> Epilogue:
+        return self if self.function is None else self._replace(order="columns")
+
+    def apply(self, total: Any, row: Any, column: Any, dtype: Any) -> Any:
+        """In a kernel, the value to store."""
+        if self.function is None:
+            return dtype(total)
+        if self.order == "columns":
+            row, column = column, row
+        if self.period is not None:
+            row %= self.period
+        return dtype(self.function(total, row, column, *self.arguments))
+
+
+def _arrays(value: Any) -> Iterator[Array]:
+    if hasattr(value, "__dlpack__"):
+        yield view(value, "An argument")
+    elif isinstance(value, tuple):
+        for each in value:
+            yield from _arrays(each)
+    else:
+        for name in getattr(value, "__dataclass_fields__", ()):
+            yield from _arrays(getattr(value, name))
+
+
+def batch_of(x: Any, batch: tuple[Any, ...]) -> tuple[Any, ...]:
+    """In a kernel, an operand's indices for a batch of the result. Axes of one element repeat."""
+    return tuple(min(batch[axis], x.shape[axis] - 1) for axis in range(x.ndim - 2))

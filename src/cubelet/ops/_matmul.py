@@ -1,0 +1,208 @@
+"""Matrix products, a tile to a cube."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import cubelet as cb
+from cubelet.ops import _few_rows, _tiling
+from cubelet.ops._arrays import Array, Result, as_dtype, ceil_div, is_float, runner, unravel, view
+from cubelet.ops._copying import copy
+from cubelet.ops._epilogues import Epilogue, batch_of
+from cubelet.ops._tiling import Tiling, swapped
+
+_INTEGERS = ("int8", "uint8", "int16", "uint16", "int32")
+_FAMILIES = ({"int8", "uint8"}, {"float8_e4m3fn", "float8_e5m2"})
+_BAND = 16
+"""Tiles are taken down this many rows of them before across, so that a cache sees fewer blocks."""
+_WORTH_ALIGNING = 1 << 24
+"""Multiplications."""
+
+
+def matmul(
+    a: Any,
+    b: Any,
+    out: Any = None,
+    epilogue: Callable[..., Any] | None = None,
+    arguments: tuple[Any, ...] = (),
+    *,
+    dtype: Any = None,
+    tf32: bool = False,
+) -> Any:
+    """`a @ b` by NumPy's rules for shapes, summed in f32, f64 or i32.
+
+    Each element is `epilogue(total, row, column, *arguments)` if that is given, which is compiled
+    into the kernel. The result's type is `dtype`, or that of `out`, or that of the operands, but
+    f32 for floats under 16 bits and i32 for integers. `tf32` lets tensor cores take f32 operands,
+    of which they keep 10 bits of fraction.
+    """
+    left, right = view(a, "a"), view(b, "b")
+    device = runner(a=left, b=right)
+    finish = Epilogue.checked(epilogue, arguments)
+    result_type = _result_type(left, right, dtype, out, epilogue is not None)
+    shape = _result_shape(left.shape, right.shape)
+    result = Result(a, shape, result_type, out, [left, right, *finish.arrays()])
+    target = result.array
+    if target.size:
+        if right.ndim == 1:
+            right, target = right[:, None], target[..., None]
+        if left.ndim == 1:
+            left, target = left[None], target[..., None, :]
+        _multiply(a, device, *_with_fewest_axes(left, right, target, finish), bool(tf32))
+    return result.finish()
+
+
+def _result_type(a: Array, b: Array, dtype: Any, out: Any, has_epilogue: bool) -> np.dtype[Any]:
+    names = a.dtype.name, b.dtype.name
+    if names[0] != names[1] and set(names) not in _FAMILIES:
+        raise cb.LaunchError(
+            f"a is {names[0]} but b is {names[1]}. Convert one to the other's type."
+        )
+    if not is_float(a.dtype) and names[0] not in _INTEGERS:
+        raise cb.LaunchError(f"matmul takes floats, and integers that i32 holds, not {names[0]}.")
+    if dtype is None and hasattr(out, "__dlpack__"):
+        dtype = view(out, "out").dtype
+    if dtype is None:
+        is_kept = is_float(a.dtype) and a.dtype.itemsize > 1
+        dtype = a.dtype if is_kept else _tiling.total_type(a.dtype)
+    found = as_dtype(dtype)
+    if is_float(a.dtype) and not is_float(found) and not has_epilogue:
+        raise cb.LaunchError(
+            f"A product of {names[0]} cannot be stored as {found}. Round it in an epilogue."
+        )
+    return found
+
+
+def _result_shape(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
+    if not a or not b:
+        raise cb.LaunchError(
+            f"matmul needs an axis in each operand, but their shapes are {a}, {b}."
+        )
+    if a[-1] != (depth := b[-2:][0]):
+        raise cb.LaunchError(
+            f"Cannot multiply {a} by {b}: the inner lengths {a[-1]}, {depth} differ."
+        )
+    try:
+        batch = a[:-2] if len(b) <= 2 else np.broadcast_shapes(a[:-2], b[:-2])
+    except ValueError:
+        raise cb.LaunchError(f"Cannot multiply {a} by {b}: the batches do not broadcast.") from None
+    return (*batch, *a[-2:-1], *b[1:][-1:])
+
+
+def _with_fewest_axes(
+    a: Array, b: Array, out: Array, finish: Epilogue
+) -> tuple[Array, Array, Array, Epilogue]:
+    """Operands with the rank of `out` and a length of 1 where they repeat, or `b` with no batch."""
+    if out.ndim == 2:
+        return a, b, out, finish
+    batch = out.shape[:-2]
+
+    def compact(x: Array) -> Array:
+        x = x.broadcast_to((*batch, *x.shape[-2:]))
+        axes = zip(batch, x.strides, strict=False)
+        kept: Array = x[tuple(0 if n == 1 else slice(None if step else 1) for n, step in axes)]
+        return kept
+
+    a, b, out = compact(a), compact(b), out[tuple(0 if n == 1 else slice(None) for n in batch)]
+    if out.ndim > 2 and math.prod(b.shape[:-2]) == 1:
+        b, rows = b[(0,) * (b.ndim - 2)], math.prod(out.shape[:-1])
+        try:  # one tall product has fewer ragged tiles
+            tall = a.reshape(rows, a.shape[-1]), b, out.reshape(rows, out.shape[-1])
+        except cb.LaunchError:
+            return a, b, out, finish
+        return *tall, finish.repeating(out.shape[-2])
+    return a, b, out, finish
+
+
+def _multiply(
+    like: Any, device: cb.Device, a: Array, b: Array, out: Array, finish: Epilogue, tf32: bool
+) -> None:
+    rows, columns = out.shape[-2:]
+    if min(rows, columns) <= _few_rows.most_rows(device):
+        if rows <= columns:
+            _few_rows.multiply(a, b, out, finish)
+        else:
+            _few_rows.multiply(swapped(b), swapped(a), swapped(out), finish.transposed())
+        return
+    if device.kind == "cuda" and out.size * a.shape[-1] >= _WORTH_ALIGNING:
+        # Tensor cores transpose only 16-bit operands.
+        is_fixed = a.dtype.itemsize != 2 and _tiling.uses_tensor_cores(device, a.dtype, tf32)
+        a, b = _aligned(like, a, is_fixed), swapped(_aligned(like, swapped(b), is_fixed))
+    _by_tiles(a, b, out, finish, tf32)
+
+
+def _aligned(like: Any, x: Array, is_fixed: bool) -> Array:
+    """`x` or a copy whose lines a GPU reads quickly. With `is_fixed` those must be its rows."""
+    if not is_fixed and abs(x.strides[-2]) < abs(x.strides[-1]):
+        return swapped(_aligned(like, swapped(x), True))
+    if _tiling.has_aligned_lines(x, -1):
+        return x
+    copy(x, padded := _tiling.aligned_scratch(like, x.shape, x.dtype))
+    return padded
+
+
+def _candidates(a: Array, b: Array, out: Array, finish: Epilogue, tf32: bool) -> Any:
+    rows, columns = out.shape[-2:]
+    count = math.prod(out.shape[:-2])
+    found = _tiling.tilings(cb.device_for(out), a.dtype, tf32, rows, columns, count)
+    return [{"tiling": each} for each in found]
+
+
+@cb.autotune(_candidates, on_demand=True)
+def _by_tiles(
+    a: Array, b: Array, out: Array, finish: Epilogue, tf32: cb.Const[bool], *, tiling: Tiling
+) -> None:
+    device, (rows, columns) = cb.device_for(out), out.shape[-2:]
+    tiles = ceil_div(rows, tiling.rows) * ceil_div(columns, tiling.columns)
+    tiles *= math.prod(out.shape[:-2])
+    # A cube that stays copies the next tile's blocks while it stores this one.
+    stays = device.compute_capability == 90 and _tiling.uses_tensor_cores(device, a.dtype, tf32)
+    cubes = min(tiles, device.processors if stays else device.max_cube_count[0])
+    total = _tiling.total_type(a.dtype)
+    _multiply_tiles[cubes, tiling.units](a, b, out, finish, tiling, total, tf32)
+
+
+@cb.kernel
+def _multiply_tiles(
+    a: Any,
+    b: Any,
+    out: Any,
+    finish: Epilogue,
+    tiling: cb.Const[Tiling],
+    total_type: cb.Const[Any],
+    tf32: cb.Const[bool],
+) -> None:
+    rows, columns, depth, stages, _ = tiling
+    height, width = out.shape[-2:]
+    down, across = ceil_div(height, rows), ceil_div(width, columns)
+    start = _tiling.stream(((a, (rows, depth)), (b, (depth, columns))), stages)
+
+    def multiply(tile: Any) -> None:
+        place = unravel(tile, (*out.shape[:-2], down * across))
+        batch, (band, within) = place[:-1], divmod(place[-1], _BAND * across)
+        column, row = divmod(within, max(min(down - band * _BAND, _BAND), 1))
+        top, left = (band * _BAND + row) * rows, column * columns
+
+        def origins(step: Any) -> Any:
+            k = step * depth
+            return (*batch_of(a, batch), top, k), (*batch_of(b, batch), k, left)
+
+        def finished(total: Any, i: Any, j: Any) -> Any:
+            is_inside = (top + i < height) & (left + j < width)
+            return finish.apply(total, top + i, left + j, out.dtype) if is_inside else out.dtype(0)
+
+        zeros = cb.matrix.fill((rows, columns), 0, total_type)
+        total = _tiling.summed_products(start, ceil_div(a.shape[-1], depth), origins, zeros, tf32)
+        if finish.function is not None:
+            total = total.map(finished, *total.indices())
+        total.store(out, (*batch, top, left))
+
+    count = down * across
+    for length in out.shape[:-2]:
+        count *= length
+    for tile in range(cb.CUBE_POS, count, cb.CUBE_COUNT):
+        multiply(tile)
