@@ -1,0 +1,158 @@
+"""Running totals along an axis."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import cubelet as cb
+from cubelet.ops import _scan_kernels as kernels
+from cubelet.ops._arrays import (
+    Array,
+    Result,
+    as_dtype,
+    ceil_div,
+    is_float,
+    normal_axis,
+    reshaped,
+    runner,
+    scratch,
+    view,
+)
+
+Monoid = tuple[Callable[[Any, Any], Any], Any, Any]
+"""A function, its identity, and the type that it accumulates in."""
+
+_LONGEST_CHUNK = 1 << 14
+_UNITS_TO_FILL_A_GPU = 1 << 17
+
+
+def cumsum(x: Any, axis: int | None = None, dtype: Any = None, *, out: Any = None) -> Any:
+    """The running sums along `axis`, or of the flattened array.
+
+    Floats keep their dtype. Integers and bools give i64, or u64 if unsigned.
+    """
+    given = view(x).dtype
+    if dtype is None:
+        dtype = given if is_float(given) else cb.u64 if given.kind == "u" else cb.i64
+    # Adding +0 would lose the sign of -0.
+    zero = -0.0 if is_float(as_dtype(dtype)) else 0
+    return scan(x, operator.add, zero, axis, dtype, out=out)
+
+
+def scan(
+    x: Any,
+    function: Callable[[Any, Any], Any],
+    identity: Any,
+    axis: int | None = None,
+    dtype: Any = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """The running results of `function(earlier, later)` along `axis`, or of the flattened array.
+
+    `function` must be associative, and leave a value as it is when `identity` is on either side.
+    The result has `dtype`, or else that of `x`.
+    """
+    source = view(x)
+    dtype = source.dtype if dtype is None else as_dtype(dtype)
+    monoid = _monoid(function, identity, dtype)
+    shape = (source.size,) if axis is None else source.shape
+    axis = 0 if axis is None else normal_axis(axis, max(source.ndim, 1))
+    result = Result(x, shape, dtype, out, [source], dense=True, in_place=True)
+    if source.size:
+        lines = math.prod(shape[:axis]), math.prod(shape[axis:][:1]), math.prod(shape[axis + 1 :])
+        _scan(x, reshaped(x, source, lines), result.array.reshape(lines), monoid)
+    return result.finish()
+
+
+def _monoid(function: Any, identity: Any, dtype: np.dtype[Any]) -> Monoid:
+    if not callable(function):
+        raise cb.LaunchError(f"function must be a function of two numbers, not {function!r}.")
+    if not isinstance(identity, numbers.Real | np.generic):
+        raise cb.LaunchError(f"identity must be a number, not {identity!r}.")
+    number: Any = identity
+    if is_float(dtype):
+        wide = cb.f64 if dtype.itemsize == 8 else cb.f32
+        return function, wide(float(number)), wide
+    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    if not low <= number <= high or number != int(number):
+        raise cb.LaunchError(f"identity must be a value of {dtype}, not {identity!r}.")
+    exact = bool if dtype.kind == "b" else getattr(cb, f"{dtype.kind}{8 * dtype.itemsize}")
+    return function, exact(int(number)), exact
+
+
+def accumulate(like: Any, counts: Array) -> None:
+    """Turn dense counts into running totals along their last axis."""
+    lines = counts.reshape((-1, counts.shape[-1], 1))
+    _scan(like, lines, lines, _monoid(operator.add, 0, counts.dtype))
+
+
+def _scan(like: Any, x: Array, out: Array, monoid: Monoid) -> None:
+    """Scan the middle axis of three."""
+    device, (outer, length, inner) = runner(x=x), x.shape
+    if device.kind != "cpu" and inner == 1 and length > 32:
+        scan_rows(like, x[:, :, 0], out[:, :, 0], monoid)
+        return
+    is_lone = device.kind == "cpu" and inner < 8 and length > 32
+    if device.kind == "cpu":
+        # Columns are cut short so that the next gang finds their rows still in the cache.
+        size = _LONGEST_CHUNK if is_lone else 64
+    else:
+        size = min(max(x.size // _UNITS_TO_FILL_A_GPU, 32), _LONGEST_CHUNK)
+    shape = outer, ceil_div(length, size), inner
+    launch = kernels.lone_chunks[math.prod(shape), 1] if is_lone else kernels.chunks.over(shape)
+    carries = None
+    if length > size:
+        carries = scratch(like, shape, monoid[2])
+        launch(x, None, None, carries, size, monoid)
+        _scan(like, carries, carries, monoid)
+    launch(x, out, carries, None, size, monoid)
+
+
+@cb.kernel
+def _clear(x: Any) -> None:
+    x[cb.index()] = 0
+
+
+def zeros(like: Any, shape: tuple[int, ...], dtype: Any) -> Array:
+    """Scratch that is zeroed by a launch, and so again whenever a graph is replayed."""
+    flat = scratch(like, (math.prod(shape),), dtype)
+    _clear.over(flat.size)(flat)
+    return flat.reshape(shape)
+
+
+@cb.autotune(
+    [{"tile": tile} for tile in [(8, 8), (4, 8), (8, 4), (16, 4), (8, 12)]], on_demand=True
+)
+def scan_rows(like: Any, x: Array, out: Array, monoid: Monoid, *, tile: tuple[int, int]) -> None:
+    """Scan rows in tiles, each of some planes that take some steps."""
+    device, (rows, length) = runner(x=x), x.shape
+    planes, steps = tile if device.kind == "cuda" else (8, 2)
+    if np.dtype(monoid[2]).itemsize == 8:
+        steps //= 2
+    if length <= 1024:
+        planes, steps = 2 if length > 256 else 1, min(steps, 4) if length > 256 else 2
+    elif length <= 4096:
+        planes, steps = 8, min(steps, 2)
+    units = planes * device.plane_dim
+    tiles = ceil_div(length, units * steps * kernels.WIDTH)
+    launch = kernels.tiles[rows * tiles, units]
+    if tiles == 1:
+        launch(x, out, None, None, None, monoid, steps, 0)
+    elif device.kind == "webgpu" or device.plane_dim != kernels.FAN:
+        # Here a cube cannot wait for another, so the totals take a pass of their own.
+        carries = scratch(like, (rows, tiles), monoid[2])
+        launch(x, None, None, carries, None, monoid, steps, 0)
+        _scan(like, carries[..., None], carries[..., None], monoid)
+        launch(x, out, carries, None, None, monoid, steps, 0)
+    else:
+        words = ceil_div(np.dtype(monoid[2]).itemsize, 4)
+        board = zeros(like, (rows + 1, 2 * tiles * words), cb.u64)
+        levels = max(3, ceil_div((tiles - 1).bit_length(), 5))
+        launch(x, out, None, None, board, monoid, steps, levels)

@@ -1,0 +1,141 @@
+"""Stable sorts along an axis."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import cubelet as cb
+from cubelet.ops import _sort_kernels as kernels
+from cubelet.ops._arrays import (
+    Array,
+    Result,
+    ceil_div,
+    is_float,
+    normal_axis,
+    reshaped,
+    runner,
+    scratch,
+    view,
+)
+from cubelet.ops._scans import accumulate, zeros
+from cubelet.ops._sort_kernels import DIGITS
+
+Pair = tuple[Array | None, Array | None]
+"""Values and indices."""
+
+_LONGEST_COUNTED = 128
+_CHUNK = 1 << 16
+
+
+def sort(
+    x: Any,
+    axis: int | None = -1,
+    *,
+    descending: bool = False,
+    return_indices: bool = False,
+    out: Any = None,
+) -> Any:
+    """A copy sorted along `axis`, or flattened if that is None. NaNs come last in either order.
+
+    With `return_indices` the result, and any `out`, is the pair of the values and their `argsort`.
+    """
+    if not return_indices:
+        return _sorted(x, axis, descending, {"values": out})[0]
+    if out is not None and not (isinstance(out, tuple | list) and len(out) == 2):
+        raise cb.LaunchError("With return_indices, out must be a pair: (values, indices).")
+    values, indices = (None, None) if out is None else out
+    return _sorted(x, axis, descending, {"values": values, "indices": indices})
+
+
+def argsort(x: Any, axis: int | None = -1, *, descending: bool = False, out: Any = None) -> Any:
+    """The i64 positions that `sort` takes its elements from. Equal elements keep their order."""
+    return _sorted(x, axis, descending, {"indices": out})[0]
+
+
+def _sorted(x: Any, axis: int | None, descending: bool, outs: dict[str, Any]) -> tuple[Any, ...]:
+    source = view(x)
+    shape = (source.size,) if axis is None else source.shape
+    axis = 0 if axis is None else normal_axis(axis, max(source.ndim, 1))
+    results = {
+        name: Result(
+            x, shape, cb.i64 if name == "indices" else source.dtype, out, [source], dense=True
+        )
+        for name, out in outs.items()
+    }
+    given = [view(out) for out in outs.values() if out is not None]
+    if len(given) == 2 and cb.may_share_memory(*given):
+        raise cb.LaunchError("The values and indices of out overlap. Pass separate arrays.")
+    if source.size:
+        outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
+        length = source.size // (outer * inner)
+        lines = (outer, length) if inner == 1 else (outer, length, inner)
+        arrays = {name: result.array.reshape(lines) for name, result in results.items()}
+        source, target = reshaped(x, source, lines), (arrays.get("values"), arrays.get("indices"))
+        if length <= _LONGEST_COUNTED:
+            kernels.by_counting.over((outer * inner, length))(source, *target, bool(descending))
+        else:
+            radix_sort(x, source, target, bool(descending))
+    return tuple(result.finish() for result in results.values())
+
+
+_TILES = [(8, 16, False), (8, 16, True), (8, 24, False), (12, 16, False), (16, 12, False)]
+
+
+@cb.autotune([{"tile": tile} for tile in _TILES], on_demand=True)
+def radix_sort(
+    like: Any, x: Array, target: Pair, descending: bool, *, tile: tuple[int, int, bool]
+) -> None:
+    """A pass for each byte of the key.
+
+    `tile` is the planes of a cube, the elements of a unit, and whether to use `match.any`.
+    """
+    device, length = runner(x=x), x.shape[1]
+    rows = x.size // length
+    # Floats of one byte have keys of two.
+    places = max(x.dtype.itemsize, 2 if is_float(x.dtype) else 1)
+    index = cb.i32 if length < 1 << 31 else cb.i64
+    spares = [
+        (
+            scratch(like, (rows, length), x.dtype),
+            None if target[1] is None else scratch(like, (rows, length), index),
+        )
+        for _ in range(min(places, 2))
+    ]
+    planes, items, matches = tile if device.kind == "cuda" else (8, 4, False)
+    if length <= 2048:
+        planes, items = 8, 2 if length <= 512 else min(items, 8)
+    elif x.dtype.itemsize == 8:
+        items //= 2
+    units = 1 if device.kind == "cpu" else planes * device.plane_dim
+    size = _CHUNK if device.kind == "cpu" else units * items
+    tiles = ceil_div(length, size)
+
+    ends = boards = None
+    looks_back = tiles > 1 and device.kind in ("cuda", "check")
+    if looks_back:
+        ends = zeros(like, (rows, places, DIGITS), index)
+        cubes = rows * ceil_div(length, _CHUNK // 2)
+        kernels.count_digits[cubes, 256](x, ends, _CHUNK // 2, descending, 0, places)
+        accumulate(like, ends)
+        boards = zeros(
+            like, (places, rows * tiles + 1, DIGITS), cb.u32 if length < 1 << 30 else cb.u64
+        )
+    elif tiles > 1 or device.kind == "cpu":
+        ends = scratch(like, (rows, DIGITS * tiles), index)
+
+    # The first pass reads no indices. Any will do that let it share the code of the second.
+    source: tuple[Array, Array | None] = x, spares[-1][1]
+    for place in range(places):
+        spare = spares[place % 2]
+        moved = target if place == places - 1 else spare
+        if ends is not None and not looks_back:
+            kernels.count_digits[rows * tiles, units](source[0], ends, size, descending, place, 1)
+            accumulate(like, ends)
+        if device.kind == "cpu":
+            kernels.move_chunks[rows * tiles, 1](source, moved, ends, size, descending, place)
+        else:
+            board = None if boards is None else boards[place]
+            launch = kernels.move_tiles[rows * tiles, units]
+            launch(source, moved, ends, board, descending, place, items, matches)
+        source = spare
