@@ -201,11 +201,34 @@ def _store(matrix: Matrix, window: Window, is_whole: bool) -> None:
     layout, array = matrix._layout, window.array
     rows, columns = _places(layout, window, is_whole)
     step = 2 if _moves_pairs(layout, array, is_whole) else 1
+    is_half = array.dtype in (cb.f16, cb.bf16)
+    if step == 2 and is_half and matrix.shape[1] % 32 == 0:
+        for (row, _), values in zip(rows, matrix._values, strict=True):
+            _store_halves(array, row, window.at[-1], values)
+        return
     for (row, has_row), values in zip(rows, matrix._values, strict=True):
         for j in cb.unroll(range(0, len(columns), step)):
             column, has_column = columns[j]
             value = cb.vector(values[j], values[j + 1]) if step == 2 else values[j]
             internal.poke(array, (*row, column), value, has_row & has_column & layout.is_writer())
+
+
+def _store_halves(array: Any, row: tuple[Any, ...], left: Any, values: tuple[Any, ...]) -> None:
+    """A row's four units trade pairs until each has 16 adjacent bytes, which fill whole sectors."""
+    lane = cb.UNIT_POS_IN_PLANE % 4
+    for j in cb.unroll(range(0, len(values), 8)):
+        pairs = [array.dtype(cb.vector(*values[k : k + 2])) for k in range(j, j + 8, 2)]
+        a, b, c, d = [cb.reinterpret(pair, cb.u32) for pair in pairs]
+        (a, b), (c, d) = _trade(a, b, lane, 1), _trade(c, d, lane, 1)
+        (a, c), (b, d) = _trade(a, c, lane, 2), _trade(b, d, lane, 2)
+        eight = cb.reinterpret(cb.vector(a, b, c, d), array.dtype)
+        internal.poke(array, (*row, left + lane * 8 + 4 * j), eight)
+
+
+def _trade(first: Any, second: Any, lane: Any, distance: int) -> tuple[Any, Any]:
+    is_upper = lane & distance != 0
+    given = cb.plane.shuffle_xor(cb.select(is_upper, first, second), distance)
+    return cb.select(is_upper, given, first), cb.select(is_upper, second, given)
 
 
 def load(layout: Layout, window: Window, is_whole: bool) -> Matrix:
