@@ -287,7 +287,7 @@ def test_a_forked_child_is_told_why_not(script):
             except cb.LaunchError as error:
                 print("spawn" in str(error))
         cb.synchronize()
-        print(*cb.devices(), flush=True)
+        print(*(each for each in cb.devices() if each.kind != "webgpu"), flush=True)
         os._exit(0)
     print(os.wait()[1], int(x[0]))
     """

@@ -144,6 +144,7 @@ def test_a_forked_child_gets_an_error_and_exits(script):
     shown = script("""
         import os, sys
         x = cb.zeros(4, device="webgpu")
+        is_software = x.device.is_software
         if not os.fork():
             assert "webgpu" not in cb.devices()
             try:
@@ -151,7 +152,10 @@ def test_a_forked_child_gets_an_error_and_exits(script):
             except cb.LaunchError as error:
                 print(error)
             del x
-            sys.exit()
+            if is_software:
+                sys.exit()
+            sys.stdout.flush()
+            os._exit(0)  # NVIDIA's driver would wait at exit for the parent's threads
         print(os.wait()[1], x.numpy().sum())
     """)
     assert "'spawn'" in shown and shown.endswith("0 0.0\n")

@@ -91,17 +91,13 @@ def pin_integers(kernel: Kernel) -> None:
     that is compared with one of its terms."""
 
     def rule(builder: Builder, op: Op) -> Replacement:
-        for place, value in enumerate(op.operands):
-            source = value.source
-            if source is None or not value.type.is_integer:
-                continue
-            is_negated = source.code is ops.neg or (
-                source.code is ops.sub and isinstance(source.operands[0], Constant)
-            )
-            is_carry = value.type is types.u64 and source.code is ops.add
-            is_carry &= not set(source.operands).isdisjoint(op.operands)
-            if (is_negated or is_carry) and op.code in (ops.min_, ops.max_, *_ORDERINGS):
-                op.operands[place] = builder.emit(machine.pin, value)
+        match op:
+            case Op(ops.neg, [value]) | Op(ops.sub, [Constant(0), value]) if value.type.is_integer:
+                return builder.emit(machine.pin, builder.emit(ops.neg, value))
+        for place, value in enumerate(op.operands if op.code in (ops.min_, *_ORDERINGS) else ()):
+            if value.type is types.u64 and value.source and value.source.code is ops.add:
+                if not set(value.source.operands).isdisjoint(op.operands):
+                    op.operands[place] = builder.emit(machine.pin, value)
         return None
 
     rewrite(kernel, rule)
