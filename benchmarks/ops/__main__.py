@@ -4,14 +4,15 @@ import argparse
 import contextlib
 import importlib
 import json
-import logging
 import pkgutil
 import sys
 import traceback
 from pathlib import Path
+from unittest import mock
 
 import cubelet as cb
 from benchmarks.ops import harness
+from cubelet._tuning.search import Search
 
 
 def areas():
@@ -19,10 +20,24 @@ def areas():
     return [each.name for each in found if each.name != "harness" and each.name[0] != "_"]
 
 
+def tune(case):
+    """Search wherever no result is stored, and show the time of each candidate."""
+    trial = Search._try
+
+    def shown(search, candidate, *others):
+        seconds = trial(search, candidate, *others)
+        print(f"    {candidate}: {seconds * 1e3:.4g} ms", flush=True)
+        return seconds
+
+    with mock.patch.object(Search, "_try", shown), cb.autotuning():
+        case.ours()
+
+
 def run(row, options):
     case = row.case()
-    with cb.autotuning() if options.tune else contextlib.nullcontext():
-        harness.verify(case)
+    if options.tune:
+        tune(case)
+    harness.verify(case)
     times = harness.measure(case, options.device, options.seconds)
     ours, peer = times[harness.OURS], next(iter(case.peers), None)
     ratio = times[peer] / ours if peer else None
@@ -47,10 +62,6 @@ def main():
     parser.add_argument("--seconds", type=float, default=0.3, help="of timing for each row")
     parser.add_argument("--json", type=Path, help="also write the results here")
     options = parser.parse_args()
-    if options.tune:
-        logger = logging.getLogger("cubelet.autotune")
-        logger.setLevel(logging.DEBUG)
-        logger.addHandler(logging.StreamHandler(sys.stdout))
     results = []
 
     @contextlib.contextmanager

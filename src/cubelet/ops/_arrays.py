@@ -231,6 +231,11 @@ def densely(like: Any, x: Array) -> Array:
     return dense
 
 
+def is_worth_tuning(device: cb.Device, x: Array) -> bool:
+    """On less, looking up a tuned choice would take longer than it could save."""
+    return device.kind == "cuda" and x.size >= 1 << 22
+
+
 def ceil_div(a: Any, b: Any) -> Any:
     return (a + (b - 1)) // b
 

@@ -6,9 +6,18 @@ import math
 from typing import Any
 
 import cubelet as cb
-from cubelet.ops._arrays import Array, Result, ceil_div, is_dense, merged_axes, unravel, view
+from cubelet.ops._arrays import (
+    Array,
+    Result,
+    ceil_div,
+    is_dense,
+    is_worth_tuning,
+    merged_axes,
+    unravel,
+    view,
+)
 
-_TILE = 64
+_CPU_SIDE = 64
 _SHORTEST_TILED = 16
 """Below this length, most of a tile would be empty."""
 
@@ -43,15 +52,26 @@ def copy(source: Array, out: Array) -> None:
         return
     order = [*(axis for axis in range(last) if axis != near), near, last]
     source, out = source.transpose(order), out.transpose(order)
-    tiles = ceil_div(shape[near], _TILE) * ceil_div(shape[last], _TILE)
-    tiles *= out.size // (shape[near] * shape[last])
-    kind = cb.device_for(source, out).kind
-    side = _TILE
-    if kind == "webgpu":  # whose shared memory would not hold a full tile of 64-bit elements
-        side = _TILE // 2
-        tiles = ceil_div(shape[near], side) * ceil_div(shape[last], side)
-        tiles *= out.size // (shape[near] * shape[last])
-    _copy_tiles[tiles, (32, 8)](source, out, side)
+    device = cb.device_for(source, out)
+    if is_worth_tuning(device, out):
+        _tuned_turn(source, out)
+    elif device.kind == "cpu":
+        _sweep_tiles[_tile_count(out, _CPU_SIDE), 16](source, out)
+    else:
+        _copy_tiles[_tile_count(out, 32), (32, 8)](source, out, 32)
+
+
+def _tile_count(out: Array, side: int) -> int:
+    *batch, height, width = out.shape
+    return math.prod(batch) * ceil_div(height, side) * ceil_div(width, side)
+
+
+def _turn(source: Array, out: Array, *, side: int, rows: int) -> None:
+    _unchecked_tiles[_tile_count(out, side), (32, rows)](source, out, side)
+
+
+_TILINGS = [{"side": side, "rows": rows} for side, rows in [(64, 8), (64, 16), (64, 4), (32, 4)]]
+_tuned_turn = cb.autotune(_TILINGS, on_demand=True)(_turn)
 
 
 @cb.kernel
@@ -65,13 +85,31 @@ def _copy_rows(source: Any, out: Any) -> None:
     out[index] = source[index]
 
 
+def _own_tile(source: Any, out: Any, side: int) -> Any:
+    """Both arrays from this cube's corner on. The source's neighbours lie down the columns."""
+    grid = (*out.shape[:-2], ceil_div(out.shape[-2], side), ceil_div(out.shape[-1], side))
+    place = unravel(cb.CUBE_POS, grid)
+    return [each[place[:-2]][place[-2] * side :, place[-1] * side :] for each in (source, out)]
+
+
+@cb.kernel
+def _sweep_tiles(source: Any, out: Any) -> None:
+    source, out = _own_tile(source, out, _CPU_SIDE)
+    height, width = min(out.shape[0], _CPU_SIDE), min(out.shape[1], _CPU_SIDE)
+    tile = cb.shared((_CPU_SIDE, _CPU_SIDE + 1), source.dtype)
+    for x in range(width):
+        for y in range(cb.UNIT_POS, height, cb.CUBE_DIM):
+            tile[x, y] = source[y, x]
+    cb.sync_cube()
+    for y in range(height):
+        for x in range(cb.UNIT_POS, width, cb.CUBE_DIM):
+            out[y, x] = tile[x, y]
+
+
 @cb.kernel
 def _copy_tiles(source: Any, out: Any, side: cb.Const[int]) -> None:
-    """The source's neighbours are in its last axis but one, and those of `out` in its last."""
-    height, width = out.shape[-2:]
-    grid = (*out.shape[:-2], ceil_div(height, side), ceil_div(width, side))
-    place = unravel(cb.CUBE_POS, grid)
-    top, left = place[-2] * side, place[-1] * side
+    source, out = _own_tile(source, out, side)
+    height, width = out.shape
     tile = cb.shared((side, side + 1), source.dtype)
     spots = [
         (cb.UNIT_POS_Y + y, cb.UNIT_POS_X + x)
@@ -79,12 +117,14 @@ def _copy_tiles(source: Any, out: Any, side: cb.Const[int]) -> None:
         for x in range(0, side, cb.CUBE_DIM_X)
     ]
     # Clamped, not skipped, so that no branch keeps the loads from being in flight together.
-    values = [
-        source[(*place[:-2], min(top + x, height - 1), min(left + y, width - 1))] for y, x in spots
-    ]
-    for spot, value in zip(spots, values):  # noqa: B905
-        tile[spot] = value
+    values = [source[min(x, height - 1), min(y, width - 1)] for y, x in spots]
+    for number, spot in enumerate(spots):
+        tile[spot] = values[number]
     cb.sync_cube()
     for y, x in spots:
-        if top + y < height and left + x < width:
-            out[(*place[:-2], top + y, left + x)] = tile[x, y]
+        if y < height and x < width:
+            out[y, x] = tile[x, y]
+
+
+# On a GPU, bounds checks take registers that would hold other cubes' loads.
+_unchecked_tiles = _copy_tiles.with_options(checked=False)

@@ -1,0 +1,194 @@
+"""`softmax`, `layer_norm` and `rms_norm`."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import cubelet as cb
+from cubelet.ops._arrays import (
+    Array,
+    Result,
+    Shape,
+    as_dtype,
+    densely,
+    is_float,
+    is_worth_tuning,
+    merged_axes,
+    normal_axis,
+    reshaped,
+    runner,
+    view,
+)
+from cubelet.ops._rows import own_row, tiling
+from cubelet.ops._teams import in_groups
+
+_GROUPS = [4, 2, 1]
+"""How many 16-byte loads a GPU's unit may get."""
+
+
+def softmax(x: Any, dim: int = -1, *, dtype: Any = None, out: Any = None) -> Any:
+    """`exp(x)` over its sum along the axis `dim`, in the dtype of `x` unless `dtype` says."""
+    source = view(x)
+    dtype = source.dtype if dtype is None else as_dtype(dtype)
+    if not is_float(dtype):
+        raise cb.LaunchError(f"softmax gives floats, not {dtype}. Pass dtype=cb.f32.")
+    axis = normal_axis(dim, source.ndim or 1, "dim")
+    result = Result(x, source.shape, dtype, out, [source], in_place=True)
+    if source.size:
+        arrays = [each if each.ndim else each.reshape(1) for each in (source, result.array)]
+        if axis != (rank := arrays[0].ndim) - 1:
+            arrays = [each.transpose(*range(axis), *range(axis + 1, rank), axis) for each in arrays]
+        device = runner(x=source)
+        kernel = _softmax
+        if device.kind == "cuda":
+            kernel = _rough_softmax if dtype.itemsize <= 2 else _cuda_softmax
+        _run(kernel, device, *arrays)
+    return result.finish()
+
+
+def layer_norm(
+    x: Any,
+    normalized_shape: int | Sequence[int],
+    weight: Any = None,
+    bias: Any = None,
+    eps: float = 1e-5,
+    *,
+    out: Any = None,
+) -> Any:
+    """`(x - mean) / sqrt(variance + eps) * weight + bias`, over the last axes of this shape."""
+    return _norm(x, normalized_shape, weight, bias, eps, out, centres=True)
+
+
+def rms_norm(
+    x: Any,
+    normalized_shape: int | Sequence[int],
+    weight: Any = None,
+    eps: float | None = None,
+    *,
+    out: Any = None,
+) -> Any:
+    """`x / sqrt(mean(x * x) + eps) * weight`, over the last axes of this shape.
+
+    By default `eps` is the epsilon of f32, or of f64 if `x` is that.
+    """
+    return _norm(x, normalized_shape, weight, None, eps, out, centres=False)
+
+
+def _norm(x: Any, tail: Any, weight: Any, bias: Any, eps: Any, out: Any, centres: bool) -> Any:
+    source = view(x)
+    shape, dtype = source.shape, source.dtype
+    if not is_float(dtype):
+        raise cb.LaunchError(f"x must hold floats to be normalised, not {dtype}. Convert it.")
+    tail = tuple(tail) if isinstance(tail, tuple | list) else (tail,)
+    if not tail or tail != shape[-len(tail) :]:
+        raise cb.LaunchError(
+            f"normalized_shape must be the last lengths of x's shape, {shape}, not {tail}."
+        )
+    if eps is None and not centres:
+        eps = 2.0**-52 if dtype.itemsize == 8 else 2.0**-23
+    if not isinstance(eps, float | numbers.Real):
+        raise cb.LaunchError(f"eps must be a number, not {eps!r}.")
+    scales, shifts = _parameter(weight, "weight", tail), _parameter(bias, "bias", tail)
+    device = runner(x=source, weight=scales, bias=shifts)
+    is_flat = len(tail) == 1
+    inputs = [source, scales, shifts]
+    result = Result(x, shape, dtype, out, inputs, dense=not is_flat, in_place=True)
+    if source.size:
+        target = result.array
+        if not is_flat:
+            flat = (*shape[: -len(tail)], math.prod(shape[-len(tail) :]))
+            source, target = reshaped(x, source, flat), target.reshape(flat)
+        lines = [None if each is None else densely(x, each).reshape(-1) for each in inputs[1:]]
+        kernel = _cuda_normalise if device.kind == "cuda" else _normalise
+        _run(kernel, device, source, target, *lines, float(eps), centres)
+    return result.finish()
+
+
+def _parameter(given: Any, name: str, shape: Shape) -> Array | None:
+    if given is None:
+        return None
+    array = view(given, name)
+    if array.shape != shape:
+        raise cb.LaunchError(f"{name} must have normalized_shape, {shape}, not {array.shape}.")
+    return array
+
+
+def _as_rows(x: Array, out: Array) -> tuple[Array, Array]:
+    if x.ndim == 2:
+        return x, out
+    rows = merged_axes(x.shape[:-1], x.strides[:-1], out.strides[:-1])[0] or (1,)
+    return x.reshape(*rows, x.shape[-1]), out.reshape(*rows, x.shape[-1])
+
+
+def _run(kernel: Any, device: cb.Device, x: Array, out: Array, *others: Any) -> None:
+    if is_worth_tuning(device, x):
+        _tuned_rows(kernel, device, *_as_rows(x, out), *others)
+    else:
+        _rows(kernel, device, *_as_rows(x, out), *others, each=_GROUPS[0])
+
+
+def _rows(kernel: Any, device: Any, x: Array, out: Array, *others: Any, each: int) -> None:
+    steps = x.strides[-1], out.strides[-1]
+    count, dim, *constants = tiling(device, x.shape, steps, x.dtype, each)
+    kernel[count, dim](x, out, *others, *constants)
+
+
+_tuned_rows = cb.autotune(each=_GROUPS, on_demand=True)(_rows)
+
+
+@cb.kernel
+def _softmax(
+    x: Any, out: Any, width: cb.Const[int], held: cb.Const[int], is_full: cb.Const[bool]
+) -> None:
+    row = own_row(x, out, width, held, is_full)
+    is_cpu = cb.target().kind == "cpu"
+    # Either may drop a NaN, which the sum then meets.
+    peak = row.fold(lambda value: value, max if is_cpu else cb.fmax, -math.inf)
+    keeps = is_cpu and out.dtype == row.dtype
+    scale = 1 / row.fold(lambda value: cb.exp(value - peak), operator.add, 0.0, keeps)
+    if keeps:
+        row.write(lambda _, index: row.out[index] * scale)
+    else:
+        row.write(lambda value, _: cb.exp(value - peak) * scale)
+
+
+@cb.kernel
+def _normalise(
+    x: Any,
+    out: Any,
+    weight: Any,
+    bias: Any,
+    eps: float,
+    centres: cb.Const[bool],
+    width: cb.Const[int],
+    held: cb.Const[int],
+    is_full: cb.Const[bool],
+) -> None:
+    row = own_row(x, out, width, held, is_full)
+    length = row.dtype(x.shape[-1])
+    mean = row.fold(lambda value: value, operator.add, 0.0) / length if centres else 0.0
+
+    def centred(value: Any) -> Any:
+        return value - mean if centres else value
+
+    squares = row.fold(lambda value: centred(value) * centred(value), operator.add, 0.0)
+    scale = cb.rsqrt(squares / length + row.dtype(eps))
+
+    def normalised(value: Any, index: Any) -> Any:
+        value = centred(value) * scale
+        if weight is not None:
+            value *= row.dtype(in_groups(weight, width)[index])
+        return value if bias is None else value + row.dtype(in_groups(bias, width)[index])
+
+    row.write(normalised)
+
+
+# On a GPU, bounds checks take registers that would hold other cubes' rows.
+_cuda_normalise = _normalise.with_options(checked=False)
+_cuda_softmax = _softmax.with_options(checked=False)
+# The hardware's exponential errs by far less than a 16-bit result is rounded.
+_rough_softmax = _cuda_softmax.with_options(fast_math=True)

@@ -1,0 +1,221 @@
+"""`sum` and its like."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import cubelet as cb
+from cubelet.ops._arrays import (
+    Array,
+    Result,
+    Shape,
+    as_dtype,
+    is_float,
+    merged_axes,
+    normal_axes,
+    reshaped,
+    scratch,
+    view,
+)
+from cubelet.ops._folding import Fold, fold_last_axis
+
+Axis = int | tuple[int, ...] | None
+Dtype = np.dtype[Any]
+
+
+def sum(
+    x: Any, axis: Axis = None, *, dtype: Any = None, keepdims: bool = False, out: Any = None
+) -> Any:
+    """The sum over some axes, or all. Integers and booleans give 64 bits, unless `dtype` says."""
+    source = view(x)
+    dtype = _total_dtype(source.dtype) if dtype is None else as_dtype(dtype)
+    return _reduce(x, source, axis, keepdims, out, _fold(operator.add, 0, dtype), dtype)
+
+
+def prod(
+    x: Any, axis: Axis = None, *, dtype: Any = None, keepdims: bool = False, out: Any = None
+) -> Any:
+    """The product over some axes, or all, with the dtypes of `sum`."""
+    source = view(x)
+    dtype = _total_dtype(source.dtype) if dtype is None else as_dtype(dtype)
+    return _reduce(x, source, axis, keepdims, out, _fold(operator.mul, 1, dtype), dtype)
+
+
+def mean(
+    x: Any, axis: Axis = None, *, dtype: Any = None, keepdims: bool = False, out: Any = None
+) -> Any:
+    """The mean over some axes, or all. Integers and booleans give f64, unless `dtype` says."""
+    source = view(x)
+    if dtype is None:
+        dtype = source.dtype if is_float(source.dtype) else cb.f64
+    if not is_float(dtype := as_dtype(dtype)):
+        raise cb.LaunchError(f"mean needs a float dtype, not {dtype}.")
+    fold = _fold(operator.add, 0, dtype)
+    return _reduce(x, source, axis, keepdims, out, fold, dtype, divides=True)
+
+
+def min(x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None) -> Any:
+    """The least element over some axes, or all. It is NaN if any is."""
+    return _extreme("min", x, axis, keepdims, out)
+
+
+def max(x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None) -> Any:
+    """The greatest element over some axes, or all. It is NaN if any is."""
+    return _extreme("max", x, axis, keepdims, out)
+
+
+def argmin(x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None) -> Any:
+    """Where the first NaN, or else the first least element, is. Several axes count in C order."""
+    return _extreme("argmin", x, axis, keepdims, out)
+
+
+def argmax(x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None) -> Any:
+    """Where the first NaN, or else the first greatest element, is. Several axes count in C order."""
+    return _extreme("argmax", x, axis, keepdims, out)
+
+
+def reduce(
+    function: Callable[[Any, Any], Any],
+    x: Any,
+    axis: Axis = None,
+    *,
+    identity: Any,
+    dtype: Any = None,
+    keepdims: bool = False,
+    out: Any = None,
+) -> Any:
+    """Combine elements with `function(a, b)`, which must be associative and commutative.
+
+    It is compiled as a kernel's helper is. `function(identity, a)` must equal `a`. The result has
+    the dtype of `x`, unless `dtype` says.
+    """
+    if not callable(function):
+        raise cb.LaunchError(
+            f"reduce takes a function of two values first, not {type(function).__name__}."
+        )
+    source = view(x)
+    dtype = source.dtype if dtype is None else as_dtype(dtype)
+    fold = _fold(function, _identity(identity, dtype), dtype, is_users=True)
+    return _reduce(x, source, axis, keepdims, out, fold, dtype)
+
+
+def _identity(given: Any, dtype: Dtype) -> Any:
+    number = given.item() if isinstance(given, np.generic) else given
+    if not isinstance(number, int | float):
+        raise cb.LaunchError(f"identity must be a number, not {type(given).__name__}.")
+    if is_float(dtype):
+        return float(number)
+    low, high = _limits(dtype)
+    if not low <= number <= high or number != int(number):
+        raise cb.LaunchError(f"identity is {given!r}, which {dtype} cannot hold.")
+    return int(number)
+
+
+def _limits(dtype: Dtype) -> tuple[Any, Any]:
+    if is_float(dtype):
+        return -math.inf, math.inf
+    return (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+
+
+def _total_dtype(dtype: Dtype) -> Dtype:
+    return dtype if is_float(dtype) else np.dtype("u8" if dtype.kind == "u" else "i8")
+
+
+def _accumulator(dtype: Dtype) -> Any:
+    if is_float(dtype):
+        return cb.f64 if dtype.itemsize == 8 else cb.f32
+    return bool if dtype.kind == "b" else getattr(cb, f"{dtype.kind}{8 * dtype.itemsize}")
+
+
+@functools.lru_cache(maxsize=256)
+def _fold(
+    function: Callable[[Any, Any], Any], identity: Any, dtype: Dtype, is_users: bool = False
+) -> Fold:
+    return Fold(function, identity, _accumulator(dtype), is_users=is_users)
+
+
+def _is_less(a: Any, b: Any) -> Any:
+    return (not a >= b) & (b == b)
+
+
+def _is_greater(a: Any, b: Any) -> Any:
+    return (not a <= b) & (b == b)
+
+
+@functools.cache
+def _extreme_fold(name: str, dtype: Dtype) -> Fold:
+    is_narrow = dtype.itemsize < 4 and not is_float(dtype)
+    accumulator = cb.i32 if is_narrow else _accumulator(dtype)
+    functions: dict[str, Any] = {
+        "min": cb.minimum,
+        "max": cb.maximum,
+        "argmin": _is_less,
+        "argmax": _is_greater,
+    }
+    identity = _limits(dtype)[name.endswith("min")]
+    return Fold(functions[name], identity, accumulator, name.startswith("arg"))
+
+
+def _extreme(name: str, x: Any, axis: Axis, keepdims: bool, out: Any) -> Any:
+    source = view(x)
+    if not source.size and any(not source.shape[each] for each in normal_axes(axis, source.ndim)):
+        raise cb.LaunchError(
+            f"{name} has no value over an empty axis, and x has the shape {source.shape}."
+        )
+    fold = _extreme_fold(name, source.dtype)
+    return _reduce(x, source, axis, keepdims, out, fold, cb.i64 if fold.is_search else source.dtype)
+
+
+class _Plan(NamedTuple):
+    order: Shape
+    """The kept axes, and then the others."""
+    kept: Shape
+    with_ones: Shape
+    runs: Shape
+    """The lengths of the other axes, once those that can be are merged."""
+
+
+@functools.lru_cache(maxsize=1024)
+def _plan(shape: Shape, strides: Shape, axes: Shape, keeps_order: bool) -> _Plan:
+    kept = [axis for axis in range(len(shape)) if axis not in axes]
+    others = axes if keeps_order else sorted(axes, key=lambda axis: -abs(strides[axis]))
+    lengths = tuple(shape[axis] for axis in others)
+    runs = merged_axes(lengths, tuple(strides[axis] for axis in others))[0]
+    if keeps_order or not runs or 0 in runs:
+        runs = (math.prod(lengths),)
+    with_ones = tuple(1 if axis in axes else length for axis, length in enumerate(shape))
+    return _Plan((*kept, *others), tuple(shape[axis] for axis in kept), with_ones, runs)
+
+
+def _reduce(
+    x: Any,
+    source: Array,
+    axis: Axis,
+    keepdims: bool,
+    out: Any,
+    fold: Fold,
+    dtype: Any,
+    divides: bool = False,
+) -> Any:
+    axes = normal_axes(axis, source.ndim)
+    order, kept, with_ones, runs = _plan(source.shape, source.strides, axes, fold.is_search)
+    result = Result(x, with_ones if keepdims else kept, dtype, out, [source])
+    if result.array.size:
+        source = reshaped(x, source.transpose(order), (*kept, *runs))
+        while source.ndim > len(kept) + 1:  # the longest goes first, which leaves the least
+            rest = range(len(kept), source.ndim)
+            longest = builtins.max(rest, key=source.shape.__getitem__)
+            source = source.transpose(*range(longest), *range(longest + 1, source.ndim), longest)
+            partial = scratch(x, source.shape[:-1], fold.dtype)
+            fold_last_axis(x, source, partial, fold)
+            source = partial
+        divisor = math.prod(runs) if divides else None
+        fold_last_axis(x, source, result.array.reshape(kept), fold, divisor)
+    return result.finish()

@@ -1,0 +1,149 @@
+"""A row that a team of units reads several times: from registers if it fits, or else from memory."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import cubelet as cb
+from cubelet.ops._arrays import Shape, ceil_div, unravel
+from cubelet.ops._teams import (
+    CPU_TEAM,
+    across_team,
+    in_groups,
+    lanes,
+    largest_team,
+    power_above,
+    vector_width,
+)
+
+_MOST_HELD_BYTES = 128
+"""Of each unit's registers."""
+_BLOCK = 128
+"""A unit folds so many groups apart before it adds them to the rest, which bounds the error."""
+
+
+class Tiling(NamedTuple):
+    cube_count: int
+    cube_dim: tuple[int, int]
+    width: int
+    """How many neighbours a unit loads at once."""
+    held: int
+    """How many such groups it keeps in registers, or 0 if they do not fit."""
+    is_full: bool = False
+    """Whether every unit has that many."""
+
+
+@functools.lru_cache(maxsize=1024)
+def tiling(
+    device: cb.Device, shape: Shape, steps: Shape, dtype: np.dtype[Any], each: int
+) -> Tiling:
+    """`steps` are the strides of the last axes, and `each` the groups that a unit should have."""
+    rows, length = math.prod(shape[:-1]), shape[-1]
+    is_unit = all(step == 1 for step in steps)
+    if device.kind == "cpu":
+        is_alone = length < CPU_TEAM // 2 or (not is_unit and rows >= CPU_TEAM)
+        return (
+            Tiling(ceil_div(rows, 64), (1, 64), 1, 0)
+            if is_alone
+            else Tiling(rows, (CPU_TEAM, 1), 1, 0)
+        )
+    if abs(steps[0]) > 1 and rows >= 16 * length:  # neighbouring rows are the nearer in memory
+        return Tiling(ceil_div(rows, 128), (1, 128), 1, 0)
+    width = math.gcd(length, vector_width(device, dtype), 8) if is_unit else 1
+    groups, most = length // width, _MOST_HELD_BYTES // max(4, dtype.itemsize) // width
+    if device.kind == "cuda" and rows < 2 * device.processors:
+        each = 1  # there is too little work to fill the device, so only latency counts
+    team = min(power_above(ceil_div(groups, min(each, most))), largest_team(device))
+    held, teams = ceil_div(groups, team), max(1, 128 // team)
+    held = held if held <= most else 0
+    is_full = held * team == groups and rows % teams == 0
+    return Tiling(ceil_div(rows, teams), (team, teams), width, held, is_full)
+
+
+class Row(NamedTuple):
+    """Functions of its elements get and give scalars or vectors, of f32 or f64."""
+
+    source: Any
+    out: Any
+    count: Any
+    """Of groups. It is 0 for a team that has no row."""
+    width: int
+    dtype: Any
+    values: Any
+    """This unit's groups, or None."""
+
+    def fold(
+        self, function: Callable[[Any], Any], merge: Any, identity: float, keep: bool = False
+    ) -> Any:
+        """The merge of `function` of every element. With `keep`, those also go to `out`."""
+
+        def absorb(total: Any, index: Any, value: Any) -> Any:
+            mapped = function(value)
+            if keep:
+                self.out[index] = mapped
+            return merge(total, _tree(lanes(mapped, self.width), merge))
+
+        team, total = cb.CUBE_DIM_X, self.dtype(identity)
+        if self.values is not None:
+            for step, value in enumerate(self.values):
+                index = step * team + cb.UNIT_POS_X
+                total = cb.select(index < self.count, absorb(total, index, value), total)
+        else:
+            whole = self.count // team * team
+            for block in range(0, whole, team * _BLOCK):
+                part = self.dtype(identity)
+                for base in range(block, block + min(team * _BLOCK, whole - block), team):
+                    index = base + cb.UNIT_POS_X
+                    part = absorb(part, index, self.dtype(self.source[index]))
+                total = merge(total, part)
+            index = whole + cb.UNIT_POS_X
+            if team > 1 and index < self.count:
+                total = absorb(total, index, self.dtype(self.source[index]))
+        return across_team((total,), lambda one, other: (merge(one[0], other[0]),))[0]
+
+    def write(self, function: Callable[[Any, Any], Any]) -> None:
+        """Store `function(group, index)` of each group."""
+        team = cb.CUBE_DIM_X
+        if self.values is not None:
+            for step, value in enumerate(self.values):
+                index = step * team + cb.UNIT_POS_X
+                if index < self.count:
+                    self.out[index] = function(value, index)
+            return
+        whole = self.count // team * team
+        for base in range(0, whole, team):
+            index = base + cb.UNIT_POS_X
+            self.out[index] = function(self.dtype(self.source[index]), index)
+        index = whole + cb.UNIT_POS_X
+        if team > 1 and index < self.count:
+            self.out[index] = function(self.dtype(self.source[index]), index)
+
+
+def own_row(x: Any, out: Any, width: int, held: int, is_full: bool) -> Row:
+    """In a kernel launched with a `Tiling`, the row of this unit's team."""
+    row, rows = cb.CUBE_POS * cb.CUBE_DIM_Y + cb.UNIT_POS_Y, 1
+    for length in x.shape[:-1]:
+        rows *= length
+    is_real = is_full or cb.CUBE_DIM_Y == 1 or row < rows
+    at = unravel(row if is_real else 0, x.shape[:-1])
+    source = in_groups(x[at], width)
+    count = held * cb.CUBE_DIM_X if is_full else len(source) if is_real else 0
+    dtype = cb.f64 if out.dtype == cb.f64 else cb.f32
+    values = None
+    if held:
+        nothing = x.dtype(0) if width == 1 else cb.splat(x.dtype(0), width)
+        indices = [step * cb.CUBE_DIM_X + cb.UNIT_POS_X for step in range(held)]
+        loaded = [source[index] if index < count else nothing for index in indices]
+        values = [dtype(group) for group in loaded]
+    return Row(source, in_groups(out[at], width), count, width, dtype, values)
+
+
+def _tree(values: Any, merge: Any) -> Any:
+    if len(values) == 1:
+        return values[0]
+    return merge(_tree(values[: len(values) // 2], merge), _tree(values[len(values) // 2 :], merge))
