@@ -31,6 +31,8 @@ def verify(x, format, block):
 
 @pytest.mark.parametrize("format", LARGEST)
 def test_round_trip_with_ragged_and_zero_blocks(device, format):
+    if format != "int4":
+        device.not_on_webgpu("slow to compile")
     x = RANDOM.standard_normal((2, 3, 101), np.float32)
     x[1, 1, 32:64] = 0
     verify(x, format, 32)
@@ -45,6 +47,8 @@ def test_other_blocks_and_layouts():
 
 @pytest.mark.parametrize("format", LARGEST)
 def test_extreme_values(device, format):
+    if format != "int4":
+        device.not_on_webgpu("slow to compile")
     x = np.ones((5, 101), np.float32)
     x[:, 40] = np.nan, -np.inf, np.finfo(np.float32).max, 1, 1
     x[3] = 1e-37

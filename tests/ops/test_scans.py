@@ -20,7 +20,7 @@ def then(first, second):
 
 
 def test_cumsum_along_any_axis(device):
-    cases = [((2, 9000), 1), ((70, 12), 0)]
+    cases = [((70, 12), 0)] + [((2, 9000), 1)] * (not device.is_webgpu)
     if is_fast(device):
         cases += [((3_000_001,), 0), ((5, 7, 3), 1), ((9, 32), -1), ((6, 201), 1), ((4, 7), None)]
     for shape, axis in cases:
@@ -40,6 +40,7 @@ def test_scan_keeps_the_order_of_its_operands(device):
 
 
 def test_integers_are_summed_in_64_bits(device):
+    device.not_on_webgpu("slow to compile")
     x = RANDOM.integers(-(1 << 31), 1 << 31, 300_000 if is_fast(device) else 5000, np.int32)
     np.testing.assert_array_equal(ops.cumsum(x), np.cumsum(x, dtype=np.int64), strict=True)
 

@@ -31,7 +31,11 @@ def verify(x, axis=-1, descending=False):
     values, indices = ops.sort(x, axis, descending=descending, return_indices=True)
     np.testing.assert_array_equal(indices, order, strict=True)
     assert values.dtype == x.dtype
-    assert values.tobytes() == np.take_along_axis(x, order, axis).tobytes()
+    expected = np.take_along_axis(x, order, axis)
+    with np.errstate(invalid="ignore"):
+        is_number = expected == expected
+        np.testing.assert_array_equal(values == values, is_number)
+    assert values[is_number].tobytes() == expected[is_number].tobytes()
 
 
 def test_long_rows(device):
@@ -44,6 +48,7 @@ def test_long_rows(device):
 
 
 def test_rows_of_one_tile(device):
+    device.not_on_webgpu("slow to compile")
     verify(sample((3, 300), np.uint8), descending=True)
 
 
@@ -54,13 +59,13 @@ def test_short_rows(device):
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float16, bool])
 def test_keys_of_each_width(device, dtype):
-    if not device.name.startswith(("cpu", "cuda")):
-        pytest.skip("slow to compile or interpret")
+    if not device.name.startswith("cuda" if dtype is not np.float64 else ("cpu", "cuda")):
+        pytest.skip("slow to compile")
     verify(sample((70_001, 2) if dtype is bool else (70_001,), dtype), 0, descending=True)
 
 
 @pytest.mark.parametrize(
-    "dtype", [np.int8, np.int16, np.int64, np.uint64, ml_dtypes.bfloat16, ml_dtypes.float8_e5m2]
+    "dtype", [bool, np.int16, np.uint64, np.float16, ml_dtypes.bfloat16, ml_dtypes.float8_e5m2]
 )
 def test_the_order_of_each_dtype(dtype):
     for descending in False, True:

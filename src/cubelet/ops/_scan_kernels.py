@@ -29,18 +29,22 @@ def _closed(function: Any, wide: Any) -> Any:
 
 
 def _chunk(x: Any, out: Any, carries: Any, totals: Any, place: Any, size: int, monoid: Any) -> None:
-    """One unit's walk along a chunk of the middle axis, which fills `out` or else `totals`."""
+    """One unit's walk along a chunk of axis 1, which fills `out` or else `totals`."""
     function, identity, wide = monoid
     combine = _closed(function, wide)
     outer, chunk, inner = place
     start = chunk * size
     stop = start + min(size, x.shape[1] - start)
-    source = x[outer, start:stop, inner]
+
+    def part(array: Any) -> Any:
+        return array[outer, start:stop] if array.ndim == 2 else array[outer, start:stop, inner]
+
+    source = part(x)
     carry = identity
     if carries is not None and chunk > 0:
         carry = carries[outer, chunk - 1, inner]
     if out is not None:
-        target = out[outer, start:stop, inner]
+        target = part(out)
     # Groups do not wait for one another, and a short sum rounds less than a long one.
     total = identity
     whole = len(source) // _GROUP * _GROUP
@@ -68,7 +72,7 @@ def chunks(x: Any, out: Any, carries: Any, totals: Any, size: int, monoid: Any) 
 @cb.kernel
 def lone_chunks(x: Any, out: Any, carries: Any, totals: Any, size: int, monoid: Any) -> None:
     """In cubes of one unit, since on a CPU the lanes of a gang would gather from far apart."""
-    rest, inner = divmod(cb.CUBE_POS, x.shape[2])
+    rest, inner = divmod(cb.CUBE_POS, 1 if x.ndim == 2 else x.shape[2])
     outer, chunk = divmod(rest, (x.shape[1] - 1) // size + 1)
     _chunk(x, out, carries, totals, (outer, chunk, inner), size, monoid)
 

@@ -107,6 +107,9 @@ def _scan(like: Any, x: Array, out: Array, monoid: Monoid) -> None:
         size = min(max(x.size // _UNITS_TO_FILL_A_GPU, 32), _LONGEST_CHUNK)
     shape = outer, ceil_div(length, size), inner
     launch = kernels.lone_chunks[math.prod(shape), 1] if is_lone else kernels.chunks.over(shape)
+    if inner == 1:
+        # Or the axis of length 1 might be taken for the contiguous one.
+        x, out = x[:, :, 0], out[:, :, 0]
     carries = None
     if length > size:
         carries = scratch(like, shape, monoid[2])
