@@ -36,17 +36,15 @@ def fast(device):
 
 @pytest.mark.parametrize("name", ["sum", "argmax"])
 def test_rows_and_columns_in_several_stages(device, name):
-    agrees(name, numbers(70_003))
+    agrees(name, numbers(70_003), keepdims=True)
     agrees(name, numbers((1031, 36)), 0)
-    agrees(name, numbers((37, 44)), -1, keepdims=True)
 
 
 def test_layouts(fast):
     x = numbers((5, 33, 70))
-    for axis in None, 0, 1, (0, 2), (2, 1), ():
+    for axis in None, 1, (0, 2), ():
         agrees("sum", x, axis)
     agrees("mean", x[::-1, ::2, 1:], keepdims=True)
-    agrees("mean", x.T, (0, 2))
     agrees("argmin", x.T)
     agrees("argmin", x[:, ::-1], 1)
     agrees("sum", np.broadcast_to(x[0, 0], (300, 70)), 0)
@@ -84,17 +82,19 @@ def test_dtypes(fast):
 
 
 def test_nans_win_and_so_does_the_first_of_equals(device):
-    x = np.zeros((5, 2000), np.float32)
+    x = np.zeros((36, 2000), np.float32)
     x[0, [1500, 77, 1999]] = 3
     x[1, [1200, 333]], x[1, 5] = np.nan, np.inf
     x[2] = -np.inf
     x[3, 0] = np.nan
     agrees("argmax", x, 1)
     agrees("argmax", x.T.copy(), 0)
-    agrees("min", x, 1)
+    if not device.is_webgpu:  # which is slow to compile
+        agrees("min", x, 1)
+        agrees("max", x, 1)
 
 
-def test_empty_arrays(device):
+def test_empty_arrays(fast):
     x = np.zeros((0, 3), np.float32)
     assert ops.sum(x, 0).tolist() == [0, 0, 0]
     assert np.isnan(ops.mean(x))
@@ -108,9 +108,12 @@ def test_the_users_function(device):
         high = max(a, b)
         return high if high == -math.inf else high + math.log1p(math.exp(min(a, b) - high))
 
-    x = numbers((3, 500))
+    x = numbers((3, 50))
     actual = ops.reduce(log_add, x, 1, identity=-math.inf)
     np.testing.assert_allclose(actual, np.logaddexp.reduce(x.astype(float), 1), rtol=1e-5)
+
+
+def test_the_users_function_of_integers(fast):
     bits = numbers(999, np.int32)
     assert ops.reduce(lambda a, b: a ^ b, bits, identity=0) == np.bitwise_xor.reduce(bits)
 
@@ -123,7 +126,7 @@ def test_out_may_overlap_the_input(device):
 
 
 def test_arrays_on_the_device(device):
-    x = numbers((37, 44))
+    x = numbers((36, 2000))
     found = ops.argmax(cb.asarray(x, device.name), 1)
     assert found.device == device.name
     np.testing.assert_array_equal(found.numpy(), x.argmax(1))

@@ -46,7 +46,8 @@ class Array(Reshaping, ArrayType[Element]):
     @property
     def strides(self) -> tuple[int, ...]:
         """In elements, as in a kernel."""
-        return tuple(stride // self.dtype.itemsize for stride in self._view.layout.strides)
+        found = self._view.layout
+        return tuple([stride // found.element.size for stride in found.strides])
 
     @property
     def size(self) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ import cubelet as cb
 
 Array = cb.Array[Any]
 Shape = tuple[int, ...]
+LEAST_TUNED = 1 << 22
 
 
 def view(x: Any, name: str = "x") -> Array:
@@ -39,13 +40,26 @@ def runner(**arrays: Array | None) -> cb.Device:
         raise cb.LaunchError(message) from None
 
 
-@functools.lru_cache(maxsize=64)
-def _library(kind: type) -> str:
+def _library_of(kind: type) -> str:
     for module, name in ("torch", "Tensor"), ("cupy", "ndarray"), ("jax", "Array"):
         if issubclass(kind, getattr(sys.modules.get(module), name, ())):
             return module
     is_foreign = hasattr(kind, "__dlpack__") and not issubclass(kind, np.ndarray)
     return "cubelet" if is_foreign else "numpy"
+
+
+_library: Callable[[type], str] = functools.lru_cache(maxsize=64)(_library_of)
+
+
+def signature(x: Any) -> object:
+    """Equal for arrays that differ only in their memory, or None if it cannot be told quickly."""
+    kind = type(x)
+    if _library(kind) == "torch":
+        is_plain = x.layout is sys.modules["torch"].strided and not x.is_nested
+        return (kind, x.shape, x.stride(), x.dtype) if is_plain else None
+    if kind is np.ndarray or isinstance(x, cb.Array) or _library(kind) == "cupy":
+        return kind, x.shape, x.strides, x.dtype
+    return None
 
 
 def as_dtype(dtype: Any) -> np.dtype[Any]:
@@ -233,7 +247,7 @@ def densely(like: Any, x: Array) -> Array:
 
 def is_worth_tuning(device: cb.Device, x: Array) -> bool:
     """On less, looking up a tuned choice would take longer than it could save."""
-    return device.kind == "cuda" and x.size >= 1 << 22
+    return device.kind == "cuda" and x.size >= LEAST_TUNED
 
 
 def ceil_div(a: Any, b: Any) -> Any:

@@ -63,7 +63,7 @@ def copy(source: Array, out: Array) -> None:
 
 def _tile_count(out: Array, side: int) -> int:
     *batch, height, width = out.shape
-    return math.prod(batch) * ceil_div(height, side) * ceil_div(width, side)
+    return int(math.prod(batch) * ceil_div(height, side) * ceil_div(width, side))
 
 
 def _turn(source: Array, out: Array, *, side: int, rows: int) -> None:

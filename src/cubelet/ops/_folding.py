@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +26,7 @@ from cubelet.ops._teams import (
     lanes,
     largest_team,
     power_above,
+    share_out,
     vector_width,
 )
 
@@ -38,8 +38,7 @@ _LONGEST_RUN = 1024
 """The most values that one unit folds in turn, which bounds the rounding error."""
 
 
-@dataclass(frozen=True)
-class Fold:
+class Fold(NamedTuple):
     """A reduction. Its state is `(value,)`, or `(value, position)` if it is a search.
 
     In a search, `function(a, b)` says whether `a` is strictly better than `b`.
@@ -89,10 +88,11 @@ def _fold_rows(
     divisor: Any,
     chunk: int,
     parts: int,
-    fold: cb.Const[Fold],
+    fields: cb.Const[Any],
     width: cb.Const[int],
 ) -> None:
     """A team takes `chunk` groups of `width` neighbours in the last axis."""
+    fold = Fold(*fields)
     team, unit = cb.CUBE_DIM_X, cb.UNIT_POS_X
     tile, part = unravel(cb.CUBE_POS, (0, parts))
     row, rows = tile * cb.CUBE_DIM_Y + cb.UNIT_POS_Y, _product(x.shape[:-1])
@@ -109,8 +109,13 @@ def _fold_rows(
         return state
 
     state = fold.start(start * width)
-    for base in range(start, whole, team * _UNROLL):
-        indices = [base + step * team + unit for step in range(_UNROLL)]
+    gap, stop, stride = team, whole, team * _UNROLL
+    # A CPU's core reads several long runs faster than one, but a search needs them in order.
+    if cb.target().kind == "cpu" and not fold.is_search and count >= _LONGEST_RUN * team:
+        gap = (whole - start) // _UNROLL
+        stop, stride = start + gap, team
+    for base in range(start, stop, stride):
+        indices = [base + step * gap + unit for step in range(_UNROLL)]
         for index, group in [(index, groups[index]) for index in indices]:
             state = absorb(state, group, index)
     for base in range(whole, start + count, team):
@@ -133,10 +138,11 @@ def _fold_columns(
     divisor: Any,
     chunk: int,
     parts: int,
-    fold: cb.Const[Fold],
+    fields: cb.Const[Any],
     width: cb.Const[int],
 ) -> None:
     """Each unit has `width` neighbours in the last axis but one. Those along y share `chunk`."""
+    fold = Fold(*fields)
     team, unit = cb.CUBE_DIM_Y, cb.UNIT_POS_Y
     tiles = ceil_div(x.shape[-2] // width, cb.CUBE_DIM_X)
     *batch, part, tile = unravel(cb.CUBE_POS, (*x.shape[:-2], parts, tiles))
@@ -175,10 +181,11 @@ def _fold_bands(
     divisor: Any,
     chunk: int,
     parts: int,
-    fold: cb.Const[Fold],
+    fields: cb.Const[Any],
     width: cb.Const[int],
 ) -> None:
     """For the CPU: a cube sweeps across `width` columns, so that it reads long runs of memory."""
+    fold = Fold(*fields)
     *batch, part, tile = unravel(cb.CUBE_POS, (*x.shape[:-2], parts, ceil_div(x.shape[-2], width)))
     left, start = tile * width, part * chunk
     band = x[tuple(batch)].T[:, left:][:, :width]
@@ -187,12 +194,14 @@ def _fold_bands(
     boards = [cb.shared(width, type(each)) for each in fold.start(start)]
 
     def sweep(first: Any, rows: int) -> None:
-        for column in range(cb.UNIT_POS, band.shape[1], cb.CUBE_DIM):
+        def visit(column: Any) -> None:
             state = [board[column] for board in boards] if rows else fold.start(start)
             for step in cb.unroll(range(rows)):
                 state = fold.absorb(state, band[first + step, column], first + step)
             for number, board in enumerate(boards):
                 board[column] = state[number]
+
+        share_out(band.shape[1], visit)
 
     sweep(start, 0)
     for first in range(start, whole, _UNROLL):
@@ -290,18 +299,19 @@ def _fold(
     like: Any, x: Array, out: Array, fold: Fold, divisor: Any, device: Any, *, waves: int
 ) -> None:
     kept, origins = x.shape[:-1], None
+    fields = tuple(fold)  # which a warm launch compares faster
     # On a GPU, bounds checks take registers that would hold other cubes' loads.
     checked = device.kind != "cuda" or fold.is_users
     while True:
         launch, chunk, parts, width = _stage(device, x.shape, x.strides, x.dtype, waves, checked)
         if parts == 1:
             results = (None, out) if fold.is_search else (out, None)
-            launch(x, origins, *results, divisor, chunk, parts, fold, width)
+            launch(x, origins, *results, divisor, chunk, parts, fields, width)
             return
         is_across = abs(x.strides[-2]) == 1 and kept[-1] > 1
         values = _partials(like, kept, parts, fold.dtype, is_across)
         places = _partials(like, kept, parts, cb.i64, is_across) if fold.is_search else None
-        launch(x, origins, values, places, None, chunk, parts, fold, width)
+        launch(x, origins, values, places, None, chunk, parts, fields, width)
         x, origins = values, places
 
 

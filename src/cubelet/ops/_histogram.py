@@ -26,7 +26,7 @@ def histogram(
     left out. By default that is from the least element to the greatest. `out` is for the counts.
     """
     source = view(x)
-    if isinstance(bins, bool) or getattr(bins, "ndim", 0) or not hasattr(bins, "__index__"):
+    if isinstance(bins, bool) or getattr(bins, "shape", None) or not hasattr(bins, "__index__"):
         raise cb.LaunchError(f"bins must be the number of equal bins, not {type(bins).__name__}.")
     if not 0 < (bins := operator.index(bins)) < 2**31 - 1:
         raise cb.LaunchError(f"bins must be from 1 to {2**31 - 2:,}, not {bins}.")

@@ -6,46 +6,55 @@ import math
 import numbers
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import cubelet as cb
 from cubelet.ops._arrays import (
+    LEAST_TUNED,
     Array,
     Result,
     Shape,
     as_dtype,
     densely,
+    empty,
+    is_dense,
     is_float,
     is_worth_tuning,
     merged_axes,
     normal_axis,
     reshaped,
     runner,
+    signature,
     view,
 )
 from cubelet.ops._rows import own_row, tiling
-from cubelet.ops._teams import in_groups
+from cubelet.ops._teams import CPU_TEAM, in_groups
 
+_MOST_REPEATS = 1024
 _GROUPS = [4, 2, 1]
 """How many 16-byte loads a GPU's unit may get."""
 
 
 def softmax(x: Any, dim: int = -1, *, dtype: Any = None, out: Any = None) -> Any:
     """`exp(x)` over its sum along the axis `dim`, in the dtype of `x` unless `dtype` says."""
+    key = _key(x, dim, dtype) if out is None and type(dim) is int and dtype is None else None
+    if found := _repeats.get(key):
+        return found.run(x)
     source = view(x)
     dtype = source.dtype if dtype is None else as_dtype(dtype)
     if not is_float(dtype):
         raise cb.LaunchError(f"softmax gives floats, not {dtype}. Pass dtype=cb.f32.")
     axis = normal_axis(dim, source.ndim or 1, "dim")
+    device, kernel = runner(x=source), _softmax
+    if device.kind == "cuda":
+        kernel = _rough_softmax if dtype.itemsize <= 2 else _cuda_softmax
+    if key and axis == source.ndim - 1 and _is_plain(source):
+        return _learn(key, kernel, device, source).run(x)
     result = Result(x, source.shape, dtype, out, [source], in_place=True)
     if source.size:
         arrays = [each if each.ndim else each.reshape(1) for each in (source, result.array)]
         if axis != (rank := arrays[0].ndim) - 1:
             arrays = [each.transpose(*range(axis), *range(axis + 1, rank), axis) for each in arrays]
-        device = runner(x=source)
-        kernel = _softmax
-        if device.kind == "cuda":
-            kernel = _rough_softmax if dtype.itemsize <= 2 else _cuda_softmax
         _run(kernel, device, *arrays)
     return result.finish()
 
@@ -79,11 +88,18 @@ def rms_norm(
 
 
 def _norm(x: Any, tail: Any, weight: Any, bias: Any, eps: Any, out: Any, centres: bool) -> Any:
+    tail = tuple(tail) if isinstance(tail, tuple | list) else (tail,)
+    key = None
+    if out is None and (eps is None or type(eps) is float):
+        parameters = [() if each is None else signature(each) for each in (weight, bias)]
+        if None not in parameters and len(tail) == 1 and type(tail[0]) is int:
+            key = _key(x, tail, eps, centres, *parameters)
+    if found := _repeats.get(key):
+        return found.run(x, weight, bias)
     source = view(x)
     shape, dtype = source.shape, source.dtype
     if not is_float(dtype):
         raise cb.LaunchError(f"x must hold floats to be normalised, not {dtype}. Convert it.")
-    tail = tuple(tail) if isinstance(tail, tuple | list) else (tail,)
     if not tail or tail != shape[-len(tail) :]:
         raise cb.LaunchError(
             f"normalized_shape must be the last lengths of x's shape, {shape}, not {tail}."
@@ -94,6 +110,13 @@ def _norm(x: Any, tail: Any, weight: Any, bias: Any, eps: Any, out: Any, centres
         raise cb.LaunchError(f"eps must be a number, not {eps!r}.")
     scales, shifts = _parameter(weight, "weight", tail), _parameter(bias, "bias", tail)
     device = runner(x=source, weight=scales, bias=shifts)
+    kernel = _cuda_normalise if device.kind == "cuda" else _normalise
+    if (
+        key
+        and _is_plain(source)
+        and all(each is None or is_dense(each) for each in (scales, shifts))
+    ):
+        return _learn(key, kernel, device, source, float(eps), centres).run(x, weight, bias)
     is_flat = len(tail) == 1
     inputs = [source, scales, shifts]
     result = Result(x, shape, dtype, out, inputs, dense=not is_flat, in_place=True)
@@ -103,9 +126,46 @@ def _norm(x: Any, tail: Any, weight: Any, bias: Any, eps: Any, out: Any, centres
             flat = (*shape[: -len(tail)], math.prod(shape[-len(tail) :]))
             source, target = reshaped(x, source, flat), target.reshape(flat)
         lines = [None if each is None else densely(x, each).reshape(-1) for each in inputs[1:]]
-        kernel = _cuda_normalise if device.kind == "cuda" else _normalise
         _run(kernel, device, source, target, *lines, float(eps), centres)
     return result.finish()
+
+
+class _Repeat(NamedTuple):
+    """How to run a small call like an earlier one, whose checks would outlast its kernel."""
+
+    launch: cb.Launch
+    shape: Shape
+    dtype: Any
+    constants: tuple[Any, ...]
+
+    def run(self, x: Any, *parameters: Any) -> Any:
+        out = empty(x, self.shape, self.dtype)
+        self.launch(x, out, *parameters, *self.constants)
+        return out
+
+
+_repeats: dict[object, _Repeat] = {}
+
+
+def _key(x: Any, *others: object) -> object:
+    if (found := signature(x)) is None:
+        return None
+    try:
+        return found, cb.device_for(x).name, others
+    except cb.LaunchError:  # which the full checks explain better
+        return None
+
+
+def _is_plain(x: Array) -> bool:
+    return x.ndim > 1 and 0 < x.size < LEAST_TUNED and x.shape[-1] >= CPU_TEAM and is_dense(x)
+
+
+def _learn(key: object, kernel: cb.Kernel, device: cb.Device, x: Array, *scalars: Any) -> _Repeat:
+    count, dim, *constants = tiling(device, x.shape, (1, 1), x.dtype, _GROUPS[0])
+    if len(_repeats) >= _MOST_REPEATS:
+        _repeats.clear()
+    _repeats[key] = found = _Repeat(kernel[count, dim], x.shape, x.dtype, (*scalars, *constants))
+    return found
 
 
 def _parameter(given: Any, name: str, shape: Shape) -> Array | None:
@@ -146,8 +206,9 @@ def _softmax(
 ) -> None:
     row = own_row(x, out, width, held, is_full)
     is_cpu = cb.target().kind == "cpu"
-    # Either may drop a NaN, which the sum then meets.
-    peak = row.fold(lambda value: value, max if is_cpu else cb.fmax, -math.inf)
+    # Whichever is one instruction. If it drops a NaN, the sum still meets it.
+    greater = cb.maximum if cb.target().kind == "cuda" else max
+    peak = row.fold(lambda value: value, greater, -math.inf)
     keeps = is_cpu and out.dtype == row.dtype
     scale = 1 / row.fold(lambda value: cb.exp(value - peak), operator.add, 0.0, keeps)
     if keeps:

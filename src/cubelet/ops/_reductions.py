@@ -72,12 +72,12 @@ def max(x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None) -
 
 
 def argmin(x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None) -> Any:
-    """Where the first NaN, or else the first least element, is. Several axes count in C order."""
+    """Where the first NaN, or else the first least, is. Several axes count in C order."""
     return _extreme("argmin", x, axis, keepdims, out)
 
 
 def argmax(x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None) -> Any:
-    """Where the first NaN, or else the first greatest element, is. Several axes count in C order."""
+    """Where the first NaN, or else the first greatest, is. Several axes count in C order."""
     return _extreme("argmax", x, axis, keepdims, out)
 
 
@@ -141,6 +141,19 @@ def _fold(
     return Fold(function, identity, _accumulator(dtype), is_users=is_users)
 
 
+def _least(a: Any, b: Any) -> Any:
+    """`cb.minimum` also orders zeros, which takes a CPU several more instructions."""
+    return cb.select(b != b, b, builtins.min(a, b)) if _is_cpu() else cb.minimum(a, b)
+
+
+def _greatest(a: Any, b: Any) -> Any:
+    return cb.select(b != b, b, builtins.max(a, b)) if _is_cpu() else cb.maximum(a, b)
+
+
+def _is_cpu() -> bool:
+    return cb.target().kind == "cpu"
+
+
 def _is_less(a: Any, b: Any) -> Any:
     return (not a >= b) & (b == b)
 
@@ -154,8 +167,8 @@ def _extreme_fold(name: str, dtype: Dtype) -> Fold:
     is_narrow = dtype.itemsize < 4 and not is_float(dtype)
     accumulator = cb.i32 if is_narrow else _accumulator(dtype)
     functions: dict[str, Any] = {
-        "min": cb.minimum,
-        "max": cb.maximum,
+        "min": _least,
+        "max": _greatest,
         "argmin": _is_less,
         "argmax": _is_greater,
     }

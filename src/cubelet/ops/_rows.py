@@ -1,4 +1,4 @@
-"""A row that a team of units reads several times: from registers if it fits, or else from memory."""
+"""A row that a team of units reads several times: from registers if it fits, or from memory."""
 
 from __future__ import annotations
 

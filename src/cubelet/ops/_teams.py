@@ -40,6 +40,15 @@ def lanes(group: Any, width: int) -> Any:
     return (group,) if width == 1 else [group[lane] for lane in range(width)]
 
 
+def share_out(length: Any, visit: Any) -> None:
+    """The cube's units call `visit` on each index. Only the last round needs the CPU's masks."""
+    whole = length // cb.CUBE_DIM * cb.CUBE_DIM
+    for base in range(0, whole, cb.CUBE_DIM):
+        visit(base + cb.UNIT_POS)
+    if whole + cb.UNIT_POS < length:
+        visit(whole + cb.UNIT_POS)
+
+
 def across_team(state: Any, merge: Any) -> Any:
     """Every unit gets the merge of its team's tuples. A team is a power of two."""
     team = cb.CUBE_DIM_X
