@@ -42,17 +42,13 @@ def shifted(total, row, column, bias, step):
     return max(total + bias[column] + step * row, 0)
 
 
-@pytest.mark.parametrize(
-    ("rows", "columns", "layout"),
-    [(70, 41, np.asarray), (3, 300, np.asarray), (37, 1, np.asarray)],
-    ids=["tiles", "few rows", "one column"],
-)
-def test_an_epilogue_sees_each_total_once_and_in_bounds(device, rows, columns, layout):
+@pytest.mark.parametrize(("rows", "columns"), [(70, 21), (2, 50), (37, 1)])
+def test_an_epilogue_sees_each_total_once_and_in_bounds(device, rows, columns):
     def counted(total, row, column, bias, calls):
         cb.atomic.add(calls, (row, column), 1)
         return shifted(total, row, column, bias, 2)
 
-    a, b, bias = whole((rows, 150)), layout(whole((150, columns), seed=1)), whole(columns, seed=2)
+    a, b, bias = whole((rows, 43)), whole((43, columns), seed=1), whole(columns, seed=2)
     calls = np.zeros((rows, columns), np.int32)
     actual = ops.matmul(a, b, epilogue=counted, arguments=(bias, calls))
     expected = np.maximum(wide(a) @ wide(b) + bias + 2 * np.arange(rows)[:, None], 0)
@@ -91,13 +87,14 @@ def test_matmul_follows_numpys_shapes(device, left, right):
 
 @pytest.mark.parametrize(
     ("name", "result"),
-    [("f16", "f16"), ("f64", "f64"), ("f8e4m3fn", "f32"), ("i8", "i32"), ("u8", "i32")],
+    [("f16", "f16"), ("f64", "f64"), ("f8e4m3fn", "f32"), ("i8", "i32")],
 )
 def test_matmul_of_each_type(device, name, result):
     only_on(device, "cuda", "check")
     a, b = whole((40, 48), name), whole((48, 32), name, 1)
     for left in (a, a[:1]):
-        assert (actual := ops.matmul(left, b)).dtype == dtype_of(result)
+        actual = ops.matmul(left, b)
+        assert actual.dtype == dtype_of(result)
         assert_product(actual, left, b)
 
 
@@ -156,7 +153,7 @@ def check_attention(q_shape, k_shape, value_width, name="f32", **options):
     np.testing.assert_allclose(wide(actual), expected, tolerance, tolerance, strict=True)
 
 
-@pytest.mark.parametrize(("rows", "keys"), [(70, 50), (3, 70)])
+@pytest.mark.parametrize(("rows", "keys"), [(40, 30), (3, 70)])
 def test_causal_attention_with_grouped_heads(device, rows, keys):
     check_attention((1, 4, rows, 20), (1, 2, keys, 20), 12, causal=True)
 

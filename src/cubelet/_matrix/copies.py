@@ -19,7 +19,26 @@ def _position(tile: Tile, number: Any) -> tuple[Any, Any]:
     return (line, along) if tile._inner == 1 else (along, line)
 
 
+def _copy_lines(tile: Tile, window: Window) -> None:
+    """A plane to each row, so that on a CPU its lanes are one wide load and one wide store."""
+    array, lane, left = window.array, cb.UNIT_POS_IN_PLANE, window.at[-1]
+    is_whole = (left >= 0) & (left <= array.shape[-1] - tile.shape[1])
+    for row in range(cb.PLANE_POS, tile.shape[0], cb.PLANE_COUNT):
+        outer = window.row(row)
+        has_row = window.has_row(outer)
+        for is_guarded in (False, True):
+            if is_guarded != (has_row & is_whole):
+                for start in range(0, tile.shape[1], cb.PLANE_DIM):
+                    last = left + start + lane
+                    is_inside = not is_guarded or has_row & window.has_column(last)
+                    value = internal.peek(array, (*outer, last), is_inside)
+                    internal.poke(tile._cells, (tiles.offset(tile, row, start) + lane,), value)
+
+
 def copy_elements(tile: Tile, window: Window) -> None:
+    if cb.target().kind == "cpu" and cb.CUBE_DIM % cb.PLANE_DIM == tile._span % cb.PLANE_DIM == 0:
+        _copy_lines(tile, window)
+        return
     for number in range(cb.UNIT_POS, tile.shape[0] * tile.shape[1], cb.CUBE_DIM):
         row, column = _position(tile, number)
         outer, last = window.row(row), window.at[-1] + column

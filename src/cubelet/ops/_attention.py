@@ -11,8 +11,6 @@ from cubelet.ops import _tiling
 from cubelet.ops._arrays import Array, Result, ceil_div, runner, unravel, view
 
 _WIDEST = 256
-_FLOATS = ("float16", "bfloat16", "float32", "float64")
-_FEW_QUERIES = 4
 _LOWEST = -3e38
 """Where a row's highest score starts. Minus infinity would give NaN until a key is seen."""
 _MOST_PLANES = 8
@@ -40,8 +38,8 @@ def attention(
     shape = (*queries.shape[:-1], values.shape[-1])
     result = Result(q, shape, queries.dtype, out, [queries, keys, values])
     if result.array.size:
-        lead = (None,) * (4 - queries.ndim)
-        queries, keys, values, target = (x[lead] for x in (queries, keys, values, result.array))
+        lead, arrays = (1,) * (4 - queries.ndim), (queries, keys, values, result.array)
+        queries, keys, values, target = (x.reshape(lead + x.shape) if lead else x for x in arrays)
         factor = max(queries.shape[-1], 1) ** -0.5 if scale is None else float(scale)
         batch, heads, length, _ = queries.shape
         causal, shared = bool(causal) and length > 1, keys.shape[1]
@@ -57,9 +55,9 @@ def _check(q: Array, k: Array, v: Array, scale: Any) -> None:
     shapes = f"Their shapes are {q.shape}, {k.shape} and {v.shape}."
     if not (2 <= q.ndim <= 4 and q.ndim == k.ndim == v.ndim):
         raise cb.LaunchError(
-            f"q, k and v must have the same 2 to 4 last axes of (batch, heads, length, width). {shapes}"
+            f"q, k and v need the same last 2 to 4 of (batch, heads, length, width). {shapes}"
         )
-    if not (q.dtype == k.dtype == v.dtype and q.dtype.name in _FLOATS):
+    if not (q.dtype == k.dtype == v.dtype and q.dtype in _tiling.FLOATS):
         raise cb.LaunchError(
             "q, k and v must have one type of f16, bf16, f32 and f64, not "
             f"{q.dtype}, {k.dtype} and {v.dtype}."
@@ -94,14 +92,14 @@ def _candidates(q: Array, k: Array, v: Array, out: Array, scale: float, causal: 
         found += [Blocking(64, keys, 3, 128), Blocking(64, 64, 2, 128)]
     elif on_cores:
         found = [Blocking(64, 64, 2, 128), Blocking(64, 32, 2, 128)]
-    elif length <= _FEW_QUERIES:
+    elif length <= (32 if device.kind == "cpu" else 4):
         found = []
     elif device.kind == "cuda":
         found = [Blocking(64, 32, 2, 128), Blocking(64, 16, 2, 128)]
     elif device.kind == "cpu":
-        found = [Blocking(48, 64, 1, 128)]
+        found = [Blocking(96, 128, 1, 1024)]
     else:
-        found = [Blocking(32, 16, 1, 32)] if value_width <= 64 else []
+        found = [Blocking(32, 16, 1, 256)] if value_width <= 64 else []
 
     def fits(each: Blocking) -> bool:
         cells = each.rows * width + each.stages * each.keys * (width + value_width)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from typing import Any, NamedTuple
@@ -14,7 +15,6 @@ from cubelet.ops._tiling import Tiling
 
 Pair = tuple[int, int]
 
-_FLOATS = ("float16", "bfloat16", "float32", "float64")
 _FEWEST_FILTERS = 8
 """With fewer in a group, most of a tile would be empty."""
 
@@ -68,11 +68,10 @@ def _check(images: Array, filters: Array, bias: Array | None, groups: Any) -> in
             f"input needs 3 or 4 axes and weight 4, but their shapes are {images.shape} and "
             f"{filters.shape}."
         )
-    dtypes = [str(each.dtype) for each in (images, filters, bias) if each is not None]
-    if len(set(dtypes)) > 1 or dtypes[0] not in _FLOATS:
-        raise cb.LaunchError(
-            f"conv2d's arrays must have one type of f16, bf16, f32 and f64, not {', '.join(dtypes)}."
-        )
+    dtypes = [each.dtype for each in (images, filters, bias) if each is not None]
+    if len(set(dtypes)) > 1 or dtypes[0] not in _tiling.FLOATS:
+        names = ", ".join(map(str, dtypes))
+        raise cb.LaunchError(f"conv2d needs one type of f16, bf16, f32 and f64, not {names}.")
     if not hasattr(groups, "__index__") or groups < 1 or len(filters) % groups:
         raise cb.LaunchError(
             f"groups must be a positive integer that divides the {len(filters)} filters, "
@@ -164,11 +163,22 @@ def _convolve(
     _by_tiles(images, filters, bias, out, geometry, phases)
 
 
+@functools.lru_cache(maxsize=256)
+def _blocks(lengths: Shape, pixels: int) -> tuple[int, Shape]:
+    """The fewest blocks of so many pixels that cover a batch of images, and the squarest shape."""
+    sides = [side for side in range(1, pixels + 1) if pixels % side == 0]
+    shapes = [(pixels // (h * w), h, w) for h in sides for w in sides if pixels % (h * w) == 0]
+    counted = [(math.prod(map(ceil_div, lengths, shape)), shape) for shape in shapes]
+    return min(counted, key=lambda each: (each[0], -min(each[1][1:]), -each[1][2]))
+
+
 def _candidates(images: Array, filters: Array, bias: Any, out: Array, *_: Any) -> Any:
-    device, pixels = cb.device_for(out), math.prod(out.shape[1:4])
-    found = _tiling.tilings(device, out.dtype, False, pixels, out.shape[4], len(out))
-    depth = max(1 << (images.shape[4] - 1).bit_length(), 16 if device.kind == "cuda" else 4)
-    return [{"tiling": each._replace(depth=min(each.depth, depth))} for each in found]
+    shape = len(out), math.prod(out.shape[1:4]), out.shape[4]
+    device = cb.device_for(out)
+    found = _tiling.tilings(device, out.dtype, False, shape, images.shape[4])
+    if device.kind == "cpu":  # whose blocks need rows with many divisors
+        found = [found[0]._replace(rows=96, units=512)]
+    return [{"tiling": each} for each in found]
 
 
 @cb.autotune(_candidates, on_demand=True)
@@ -182,14 +192,8 @@ def _by_tiles(
     *,
     tiling: Tiling,
 ) -> None:
-    device, rows = cb.device_for(out), tiling.rows
-
-    def count(block: Shape) -> int:
-        return math.prod(map(ceil_div, out.shape[1:4], block))
-
-    squares = [(rows // side**2, side, side) for side in (8, 4, 1) if rows % side**2 == 0]
-    block = min([*squares, (1, rows // 8, 8), (1, 1, rows)], key=count)
-    tiles = len(out) * count(block) * ceil_div(out.shape[4], tiling.columns)
+    device, (count, block) = cb.device_for(out), _blocks(out.shape[1:4], tiling.rows)
+    tiles = len(out) * count * ceil_div(out.shape[4], tiling.columns)
     stays = device.compute_capability == 90 and _tiling.uses_tensor_cores(device, out.dtype)
     cubes = min(tiles, device.processors if stays else device.max_cube_count[0])
     total, launch = _tiling.total_type(out.dtype), _convolve_tiles[cubes, tiling.units]

@@ -11,6 +11,7 @@ from cubelet.ops._epilogues import Epilogue, batch_of
 from cubelet.ops._tiling import PIECE_BYTES, grid, has_aligned_lines, swapped, total_type
 
 _ROWS_AT_ONCE = 4
+_SWEEPERS, _LONGEST_SWEEP, _SWEPT_TOGETHER = 16, 2048, 8
 
 
 class Share(NamedTuple):
@@ -19,7 +20,7 @@ class Share(NamedTuple):
     units: tuple[int, int]
     """Along the lines of `b` in memory, and across them."""
     runs: int
-    """How many times the units cover the columns."""
+    """The columns that each row of units takes, if those are the lines."""
     steps: int
     """How far along the summed axis a unit loads before it adds."""
 
@@ -29,27 +30,39 @@ def most_rows(device: cb.Device) -> int:
     return 12 if device.kind == "cpu" else _ROWS_AT_ONCE
 
 
-def multiply(a: Array, b: Array, out: Array, finish: Epilogue) -> None:
-    device, (depth, columns) = cb.device_for(out), b.shape[-2:]
-    is_by_columns = columns == 1 or (depth > 1 and abs(b.strides[-2]) < abs(b.strides[-1]))
-    lines, piece = swapped(b) if is_by_columns else b, PIECE_BYTES // b.dtype.itemsize
-    has_pieces = lines.shape[-1] % piece == 0 and has_aligned_lines(lines, -1)
-    has_pieces &= not is_by_columns or a.strides[-1] == 1
-    _by_lines(
-        a, lines, out, finish, is_by_columns, piece if has_pieces and device.kind == "cuda" else 1
-    )
+def multiply(device: cb.Device, a: Array, b: Array, out: Array, finish: Epilogue) -> None:
+    (depth, columns), (down, across) = b.shape[-2:], b.strides[-2:]
+    is_by_columns = columns == 1 or (depth > 1 and abs(down) < abs(across))
+    lines, rows = swapped(b) if is_by_columns else b, _rows_at_once(out)
+    if device.kind == "cuda":
+        piece = PIECE_BYTES // b.dtype.itemsize
+        has_pieces = lines.shape[-1] % piece == 0 and has_aligned_lines(lines, -1)
+        has_pieces &= not is_by_columns or a.strides[-1] == 1
+        _by_lines_on_cuda(a, lines, out, finish, is_by_columns, piece if has_pieces else 1)
+    elif device.kind != "cpu":
+        share = Share((32, 2) if is_by_columns else (16, 4), 1, 1)
+        _by_lines(a, lines, out, finish, is_by_columns, 1, share=share)
+    elif is_by_columns:
+        _by_lines(a, lines, out, finish, True, 1, share=Share((32, 8), 3 if rows == 1 else 1, 1))
+    else:  # in runs of whole cache lines, as many for each thread
+        parts = ceil_div(columns, _LONGEST_SWEEP * device.processors) * device.processors
+        run = ceil_div(columns, parts * _SWEEPERS) * _SWEEPERS
+        launch = _sweep_rows[_count(out, rows, run), _SWEEPERS]
+        launch(a, b, out, finish, run, rows, total_type(a.dtype))
+
+
+def _rows_at_once(out: Array) -> int:
+    return out.shape[-2] if out.shape[-2] <= 2 else _ROWS_AT_ONCE
+
+
+def _count(out: Array, rows: int, columns: int) -> int:
+    return math.prod(map(ceil_div, out.shape[::-1], (columns, rows, *(1,) * out.ndim)))
 
 
 def _candidates(
     a: Array, lines: Array, out: Array, finish: Epilogue, is_by_columns: bool, lanes: int
 ) -> Any:
-    device, is_single = cb.device_for(out), out.shape[-2] == 1
-    if device.kind == "cpu":
-        found = [Share((32, 1), 4 if is_single else 1, 1)]
-        found = found if is_by_columns else [Share((32, 1), 8 if is_single else 2, 1)]
-    elif device.kind != "cuda":
-        found = [Share((32, 2), 1, 1) if is_by_columns else Share((16, 4), 1, 1)]
-    elif is_by_columns:
+    if is_by_columns:
         found = [Share((32, 4), 1, 8), Share((32, 4), 2, 4), Share((32, 8), 1, 4)]
     elif lanes == 1:
         found = [Share((32, 16), 1, 8)]
@@ -58,7 +71,6 @@ def _candidates(
     return [{"share": each} for each in found]
 
 
-@cb.autotune(_candidates, on_demand=True)
 def _by_lines(
     a: Array,
     lines: Array,
@@ -69,13 +81,15 @@ def _by_lines(
     *,
     share: Share,
 ) -> None:
-    height, width = out.shape[-2:]
-    rows = height if height <= 2 else _ROWS_AT_ONCE
-    columns = share.runs * (share.units[1] if is_by_columns else share.units[0] * lanes)
-    cubes = math.prod(out.shape[:-2]) * ceil_div(height, rows) * ceil_div(width, columns)
+    columns = share.runs * share.units[1] if is_by_columns else share.units[0] * lanes
+    rows = _rows_at_once(out)
+    cubes = _count(out, rows, columns)
     kernel = _dot_columns if is_by_columns else _add_rows
     launch = kernel[grid(cb.device_for(out), cubes), share.units]
     launch(a, lines, out, finish, cubes, rows, lanes, share, total_type(a.dtype))
+
+
+_by_lines_on_cuda = cb.autotune(_candidates, on_demand=True)(_by_lines)
 
 
 def _pieces(x: Any, lanes: int) -> Any:
@@ -91,16 +105,17 @@ def _place(out: Any, rows: int, columns: int) -> Any:
     return place[:-2], place[-1] * rows, place[-2] * columns
 
 
-def _summed(term: Any, zeros: Any, first: Any, end: Any, stride: int, steps: int) -> Any:
-    """Folds `term(k, totals)` over a range, with no branch among `steps` of them."""
-    totals, k = zeros, first
-    if steps > 1:
-        while k < end - (steps - 1) * stride:
-            for step in cb.unroll(range(steps)):
-                totals = term(k + step * stride, totals)
-            k += steps * stride
-    for rest in range(k, end, stride):
-        totals = term(rest, totals)
+def _summed(term: Any, totals: Any, first: Any, end: Any, stride: int, steps: int) -> Any:
+    """Folds `term(k, totals)` over `range(first, end, stride)`, where `first` is below `stride`.
+
+    No branch comes between `steps` of them, so that their loads are in flight together.
+    """
+    whole = end - end % (steps * stride)
+    for start in range(0, whole, steps * stride):
+        for step in cb.unroll(range(steps)):
+            totals = term(start + step * stride + first, totals)
+    for k in range(whole + first, end, stride):
+        totals = term(k, totals)
     return totals
 
 
@@ -163,26 +178,18 @@ def _add_rows(
     """Each row of the cube's units takes some of the rows of `b`."""
     if cubes <= cb.CUBE_POS:
         return
-    (along, across), runs, steps = share
-    height, width = out.shape[-2:]
-    columns = along * runs * lanes
+    (along, across), _, steps = share
+    (height, width), columns = out.shape[-2:], along * lanes
     batch, top, left = _place(out, rows, columns)
     lefts = [a[(*batch_of(a, batch), min(top + i, height - 1))] for i in range(rows)]
     matrix = _pieces(b[batch_of(b, batch)] if b.ndim > 2 else b, lanes)
-    spots = [left // lanes + j * along + cb.UNIT_POS_X for j in range(runs)]
+    spot = min(left // lanes + cb.UNIT_POS_X, matrix.shape[1] - 1)
 
-    def summed(spots: Any) -> Any:
-        def term(k: Any, totals: Any) -> Any:
-            products = [total(x[k]) * total(matrix[k, spot]) for x in lefts for spot in spots]
-            return [totals[n] + products[n] for n in range(rows * runs)]
+    def term(k: Any, totals: Any) -> Any:
+        return [totals[i] + total(lefts[i][k]) * total(matrix[k, spot]) for i in range(rows)]
 
-        zeros = [total(0) if lanes == 1 else cb.splat(total(0), lanes)] * (rows * runs)
-        return _summed(term, zeros, cb.UNIT_POS_Y, len(matrix), across, steps)
-
-    if cb.target().kind == "cpu" and left + columns <= width:  # where clamping would mean gathers
-        totals = summed(spots)
-    else:
-        totals = summed([min(spot, matrix.shape[1] - 1) for spot in spots])
+    zeros = [total(0) if lanes == 1 else cb.splat(total(0), lanes)] * rows
+    totals = _summed(term, zeros, cb.UNIT_POS_Y, len(matrix), across, steps)
     # The rows of units within a plane are added by shuffles, and the rest through memory.
     together = min(max(cb.PLANE_DIM // along, 1), across)
     for level in cb.unroll(range(together.bit_length() - 1)):
@@ -190,10 +197,51 @@ def _add_rows(
     parts = cb.shared((across // together, rows, columns), total)
     if cb.UNIT_POS_Y % together == 0:
         for n, each in enumerate(totals):
-            part = _pieces(parts[cb.UNIT_POS_Y // together, n // runs], lanes)
-            part[n % runs * along + cb.UNIT_POS_X] = each
+            _pieces(parts[cb.UNIT_POS_Y // together, n], lanes)[cb.UNIT_POS_X] = each
     cb.sync_cube()
     for i in range(min(rows, height - top)):
         for j in range(cb.UNIT_POS, min(columns, width - left), cb.CUBE_DIM):
             value = finish.apply(sum(parts[:, i, j]), top + i, left + j, out.dtype)
+            out[(*batch, top + i, left + j)] = value
+
+
+@cb.kernel
+def _sweep_rows(
+    a: Any, b: Any, out: Any, finish: Epilogue, run: int, rows: cb.Const[int], total: cb.Const[Any]
+) -> None:
+    """For a CPU, which reads long runs of memory fastest: the totals wait in its nearest cache."""
+    height, (batch, top, left) = out.shape[-2], _place(out, rows, run)
+    lefts = [a[(*batch_of(a, batch), min(top + i, height - 1))] for i in range(rows)]
+    matrix = (b[batch_of(b, batch)] if b.ndim > 2 else b)[:, left : left + run]
+    (depth, count), totals = matrix.shape, cb.shared((rows, _LONGEST_SWEEP), total)
+
+    def sweep(visit: Any) -> None:
+        whole = count - count % cb.CUBE_DIM
+        for start in range(0, whole, cb.CUBE_DIM):
+            visit(start + cb.UNIT_POS)
+        if whole + cb.UNIT_POS < count:
+            visit(whole + cb.UNIT_POS)
+
+    def clear(j: Any) -> None:
+        for i in cb.unroll(range(rows)):
+            totals[i, j] = 0
+
+    def add(first: Any, steps: int) -> None:
+        factors = [[total(x[first + k]) for k in range(steps)] for x in lefts]
+
+        def visit(j: Any) -> None:
+            values = [total(matrix[first + k, j]) for k in range(steps)]
+            for i in cb.unroll(range(rows)):
+                totals[i, j] += sum([factors[i][k] * values[k] for k in range(steps)])
+
+        sweep(visit)
+
+    sweep(clear)
+    for first in range(0, depth - _SWEPT_TOGETHER + 1, _SWEPT_TOGETHER):
+        add(first, _SWEPT_TOGETHER)
+    for first in range(depth - depth % _SWEPT_TOGETHER, depth):
+        add(first, 1)
+    for i in range(min(rows, height - top)):
+        for j in range(cb.UNIT_POS, count, cb.CUBE_DIM):
+            value = finish.apply(totals[i, j], top + i, left + j, out.dtype)
             out[(*batch, top + i, left + j)] = value

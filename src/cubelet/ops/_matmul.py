@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -21,6 +23,8 @@ _BAND = 16
 """Tiles are taken down this many rows of them before across, so that a cache sees fewer blocks."""
 _WORTH_ALIGNING = 1 << 24
 """Multiplications."""
+_WORTH_TURNING = 256
+"""Uses of each element."""
 
 
 def matmul(
@@ -49,21 +53,24 @@ def matmul(
     target = result.array
     if target.size:
         if right.ndim == 1:
-            right, target = right[:, None], target[..., None]
+            right, target = right.reshape(len(right), 1), target.reshape(*target.shape, 1)
         if left.ndim == 1:
-            left, target = left[None], target[..., None, :]
+            left = left.reshape(1, len(left))
+            target = target.reshape(*target.shape[:-1], 1, target.shape[-1])
         _multiply(a, device, *_with_fewest_axes(left, right, target, finish), bool(tf32))
     return result.finish()
 
 
+@functools.cache
+def _check_types(a: np.dtype[Any], b: np.dtype[Any]) -> None:
+    if a != b and {a.name, b.name} not in _FAMILIES:
+        raise cb.LaunchError(f"a is {a} but b is {b}. Convert one to the other's type.")
+    if not is_float(a) and a.name not in _INTEGERS:
+        raise cb.LaunchError(f"matmul takes floats, and integers that i32 holds, not {a}.")
+
+
 def _result_type(a: Array, b: Array, dtype: Any, out: Any, has_epilogue: bool) -> np.dtype[Any]:
-    names = a.dtype.name, b.dtype.name
-    if names[0] != names[1] and set(names) not in _FAMILIES:
-        raise cb.LaunchError(
-            f"a is {names[0]} but b is {names[1]}. Convert one to the other's type."
-        )
-    if not is_float(a.dtype) and names[0] not in _INTEGERS:
-        raise cb.LaunchError(f"matmul takes floats, and integers that i32 holds, not {names[0]}.")
+    _check_types(a.dtype, b.dtype)
     if dtype is None and hasattr(out, "__dlpack__"):
         dtype = view(out, "out").dtype
     if dtype is None:
@@ -72,7 +79,7 @@ def _result_type(a: Array, b: Array, dtype: Any, out: Any, has_epilogue: bool) -
     found = as_dtype(dtype)
     if is_float(a.dtype) and not is_float(found) and not has_epilogue:
         raise cb.LaunchError(
-            f"A product of {names[0]} cannot be stored as {found}. Round it in an epilogue."
+            f"A product of {a.dtype} cannot be stored as {found}. Round it in an epilogue."
         )
     return found
 
@@ -96,26 +103,24 @@ def _result_shape(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
 def _with_fewest_axes(
     a: Array, b: Array, out: Array, finish: Epilogue
 ) -> tuple[Array, Array, Array, Epilogue]:
-    """Operands with the rank of `out` and a length of 1 where they repeat, or `b` with no batch."""
+    """Operands with the rank of `out` and a length of 1 where they repeat, or with no batch."""
     if out.ndim == 2:
         return a, b, out, finish
-    batch = out.shape[:-2]
+    if math.prod(b.shape[:-2]) == 1:
+        rows, b = math.prod(out.shape[:-1]), b.reshape(b.shape[-2:])
+        with contextlib.suppress(cb.LaunchError):  # one tall product has fewer ragged tiles
+            tall = a.reshape(rows, a.shape[-1]), b, out.reshape(rows, out.shape[-1])
+            return *tall, finish.repeating(out.shape[-2])
 
     def compact(x: Array) -> Array:
-        x = x.broadcast_to((*batch, *x.shape[-2:]))
-        axes = zip(batch, x.strides, strict=False)
+        if x.ndim == 2:
+            return x
+        x = x.broadcast_to((*out.shape[:-2], *x.shape[-2:]))
+        axes = zip(out.shape[:-2], x.strides, strict=False)
         kept: Array = x[tuple(0 if n == 1 else slice(None if step else 1) for n, step in axes)]
         return kept
 
-    a, b, out = compact(a), compact(b), out[tuple(0 if n == 1 else slice(None) for n in batch)]
-    if out.ndim > 2 and math.prod(b.shape[:-2]) == 1:
-        b, rows = b[(0,) * (b.ndim - 2)], math.prod(out.shape[:-1])
-        try:  # one tall product has fewer ragged tiles
-            tall = a.reshape(rows, a.shape[-1]), b, out.reshape(rows, out.shape[-1])
-        except cb.LaunchError:
-            return a, b, out, finish
-        return *tall, finish.repeating(out.shape[-2])
-    return a, b, out, finish
+    return compact(a), compact(b), compact(out), finish
 
 
 def _multiply(
@@ -124,14 +129,17 @@ def _multiply(
     rows, columns = out.shape[-2:]
     if min(rows, columns) <= _few_rows.most_rows(device):
         if rows <= columns:
-            _few_rows.multiply(a, b, out, finish)
+            _few_rows.multiply(device, a, b, out, finish)
         else:
-            _few_rows.multiply(swapped(b), swapped(a), swapped(out), finish.transposed())
+            _few_rows.multiply(device, swapped(b), swapped(a), swapped(out), finish.transposed())
         return
     if device.kind == "cuda" and out.size * a.shape[-1] >= _WORTH_ALIGNING:
         # Tensor cores transpose only 16-bit operands.
         is_fixed = a.dtype.itemsize != 2 and _tiling.uses_tensor_cores(device, a.dtype, tf32)
         a, b = _aligned(like, a, is_fixed), swapped(_aligned(like, swapped(b), is_fixed))
+    elif device.kind == "cpu":  # where each tile would otherwise gather its blocks anew
+        a = _aligned(like, a, True) if a.strides[-1] != 1 and columns > _WORTH_TURNING else a
+        b = _aligned(like, b, True) if b.strides[-1] != 1 and rows > _WORTH_TURNING else b
     _by_tiles(a, b, out, finish, tf32)
 
 
@@ -146,9 +154,7 @@ def _aligned(like: Any, x: Array, is_fixed: bool) -> Array:
 
 
 def _candidates(a: Array, b: Array, out: Array, finish: Epilogue, tf32: bool) -> Any:
-    rows, columns = out.shape[-2:]
-    count = math.prod(out.shape[:-2])
-    found = _tiling.tilings(cb.device_for(out), a.dtype, tf32, rows, columns, count)
+    found = _tiling.tilings(cb.device_for(out), a.dtype, tf32, out.shape, a.shape[-1])
     return [{"tiling": each} for each in found]
 
 

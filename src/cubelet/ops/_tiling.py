@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import cubelet as cb
-from cubelet.ops._arrays import Array, Shape, ceil_div, is_float, scratch
+from cubelet.ops._arrays import Array, Shape, as_dtype, ceil_div, is_float, scratch
 
+FLOATS = frozenset(map(as_dtype, (cb.f16, cb.bf16, cb.f32, cb.f64)))
 PIECE_BYTES = 16
 """A GPU copies lines quickly only if they start on a multiple of this."""
 
@@ -27,6 +30,7 @@ def total_type(dtype: np.dtype[Any]) -> Any:
     return cb.f64 if dtype == np.float64 else cb.f32 if is_float(dtype) else cb.i32
 
 
+@functools.cache
 def uses_tensor_cores(device: cb.Device, dtype: np.dtype[Any], tf32: bool = False) -> bool:
     if device.kind != "cuda":
         return False
@@ -35,18 +39,24 @@ def uses_tensor_cores(device: cb.Device, dtype: np.dtype[Any], tf32: bool = Fals
     return dtype.name in oldest and (device.compute_capability or 0) >= oldest[dtype.name]
 
 
+@functools.lru_cache(maxsize=256)
 def tilings(
-    device: cb.Device, dtype: np.dtype[Any], tf32: bool, rows: int, columns: int, count: int = 1
+    device: cb.Device, dtype: np.dtype[Any], tf32: bool, shape: Shape, depth: int
 ) -> list[Tiling]:
-    """For `count` results of this shape, with the likeliest first."""
-    size = dtype.itemsize
-    if device.kind == "cpu":
-        is_small = rows <= 48 or columns <= 64
-        return [Tiling(24, 64, 128, 1, 32) if is_small else Tiling(96, 128, 512 // size, 1, 128)]
-    if device.kind != "cuda":
-        return [Tiling(64, 32, 16, 2, 64)]
+    """For a result of this shape and sums of this depth, with the likeliest first."""
+    size, count, (rows, columns) = dtype.itemsize, math.prod(shape[:-2]), shape[-2:]
     line = 128 // size
-    if not uses_tensor_cores(device, dtype, tf32):
+    if device.kind == "cpu":
+        # A plane's registers hold six rows. 29 planes waste the least on powers of two.
+        width = 32 if columns <= 32 else 64 if columns <= 64 else 128
+        steps = [each for each in (256, 128, 64, 32, 8) if each * size <= 1024]
+        step = min(steps, key=lambda each: ceil_div(depth, each) * (each + 16))
+        found = [Tiling(6 * planes, width, step, 1, 32 * planes) for planes in (29, 11, 4)]
+    elif device.kind != "cuda":
+        # Units hold no element too many, which an epilogue would see, whatever a plane's size.
+        height = 64 if device.kind == "webgpu" else max(64 // device.plane_dim, 16)
+        found = [Tiling(height, max(device.plane_dim, 8), 16, 2, 64)]
+    elif not uses_tensor_cores(device, dtype, tf32):
         found = [Tiling(128, 64 if size == 8 else 128, 16, 3, 256), Tiling(64, 64, 16, 3, 128)]
     elif device.compute_capability == 90:
         found = [
@@ -60,10 +70,15 @@ def tilings(
     else:
         found = [Tiling(128, 128, line // 2, 3, 128), Tiling(64, 64, line // 2, 3, 128)]
 
+    if device.kind == "cuda":  # where a step is at least 32 bytes
+        step = max(1 << max(depth - 1, 0).bit_length(), 32 // size, 16)
+        found = [each._replace(depth=min(each.depth, step)) for each in found]
+    loading = 16 if device.kind == "cpu" else 64
+
     def cost(each: Tiling) -> int:
         """Rounds of tiles, each of which takes time to multiply and time to load."""
         tiles = count * ceil_div(rows, each.rows) * ceil_div(columns, each.columns)
-        work = each.rows * each.columns + 64 * (each.rows + each.columns)
+        work = each.rows * each.columns + loading * (each.rows + each.columns)
         return int(ceil_div(tiles, device.processors) * work)
 
     return sorted(found, key=cost)
