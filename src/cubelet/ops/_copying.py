@@ -16,6 +16,7 @@ from cubelet.ops._arrays import (
     unravel,
     view,
 )
+from cubelet.ops._teams import share_out
 
 _CPU_SIDE = 64
 _SHORTEST_TILED = 16
@@ -97,13 +98,18 @@ def _sweep_tiles(source: Any, out: Any) -> None:
     source, out = _own_tile(source, out, _CPU_SIDE)
     height, width = min(out.shape[0], _CPU_SIDE), min(out.shape[1], _CPU_SIDE)
     tile = cb.shared((_CPU_SIDE, _CPU_SIDE + 1), source.dtype)
+
+    def move(to: Any, start: Any, length: Any) -> None:
+        def visit(index: Any) -> None:
+            to[index] = start[index]
+
+        share_out(length, visit)
+
     for x in range(width):
-        for y in range(cb.UNIT_POS, height, cb.CUBE_DIM):
-            tile[x, y] = source[y, x]
+        move(tile[x], source[:, x], height)
     cb.sync_cube()
     for y in range(height):
-        for x in range(cb.UNIT_POS, width, cb.CUBE_DIM):
-            out[y, x] = tile[x, y]
+        move(out[y], tile[:, y], width)
 
 
 @cb.kernel

@@ -108,16 +108,20 @@ def _fold_rows(
             state = fold.absorb(state, element, index * width + lane)
         return state
 
+    def run(state: Any, stop: Any, stride: int, gap: Any) -> Any:
+        for base in range(start, stop, stride):
+            indices = [base + step * gap + unit for step in range(_UNROLL)]
+            for index, group in [(index, groups[index]) for index in indices]:
+                state = absorb(state, group, index)
+        return state
+
     state = fold.start(start * width)
-    gap, stop, stride = team, whole, team * _UNROLL
     # A CPU's core reads several long runs faster than one, but a search needs them in order.
     if cb.target().kind == "cpu" and not fold.is_search and count >= _LONGEST_RUN * team:
         gap = (whole - start) // _UNROLL
-        stop, stride = start + gap, team
-    for base in range(start, stop, stride):
-        indices = [base + step * gap + unit for step in range(_UNROLL)]
-        for index, group in [(index, groups[index]) for index in indices]:
-            state = absorb(state, group, index)
+        state = run(state, start + gap, team, gap)
+    else:
+        state = run(state, whole, team * _UNROLL, team)
     for base in range(whole, start + count, team):
         if base + unit < start + count:
             state = absorb(state, groups[base + unit], base + unit)
