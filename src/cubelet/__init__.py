@@ -1,5 +1,7 @@
 """Write a GPU-style kernel once, in Python, and run it on CPU vector lanes and GPUs."""
 
+import typing as _typing
+
 from cubelet import _lang
 from cubelet._devices import device, devices, synchronize
 from cubelet._devices.protocol import Device
@@ -59,3 +61,14 @@ __all__ = [
     "zeros",
 ]
 __all__ += _lang.__all__
+
+if _typing.TYPE_CHECKING:
+    from cubelet import ops as ops
+else:
+
+    def __getattr__(name: str) -> object:
+        if name != "ops":
+            raise AttributeError(f"module 'cubelet' has no attribute {name!r}")
+        import cubelet.ops
+
+        return cubelet.ops
