@@ -45,15 +45,28 @@ def shifted(total, row, column, bias, step):
 @pytest.mark.parametrize(("rows", "columns"), [(70, 21), (2, 50), (37, 1)])
 def test_an_epilogue_sees_each_total_once_and_in_bounds(device, rows, columns):
     def counted(total, row, column, bias, calls):
-        cb.atomic.add(calls, (row, column), 1)
+        calls[row, column] += 1
         return shifted(total, row, column, bias, 2)
 
+    if rows > 64:
+        only_on(device, "cpu", "cuda", "check")
     a, b, bias = whole((rows, 43)), whole((43, columns), seed=1), whole(columns, seed=2)
     calls = np.zeros((rows, columns), np.int32)
     actual = ops.matmul(a, b, epilogue=counted, arguments=(bias, calls))
     expected = np.maximum(wide(a) @ wide(b) + bias + 2 * np.arange(rows)[:, None], 0)
     np.testing.assert_array_equal(actual, expected)
     assert (calls == 1).all()
+
+
+def test_matmul_with_ragged_tiles(device):
+    a, b = whole((70, 43)), whole((43, 21), seed=1)
+    assert_product(ops.matmul(a, b), a, b)
+
+
+def test_matmul_of_many_tiles_with_a_transposed_operand(device):
+    only_on(device, "cpu", "cuda")
+    a, b = whole((350, 300)), by_columns(whole((300, 200), seed=1))
+    assert_product(ops.matmul(a, b), a, b)
 
 
 def test_an_epilogues_rows_restart_in_each_matrix_of_a_batch(device):

@@ -107,7 +107,7 @@ def _candidates(q: Array, k: Array, v: Array, out: Array, scale: float, causal: 
         held = 4 if device.kind == "webgpu" and size < 4 else size
         return bool(cells * held + weights + 2048 <= device.max_shared_bytes)
 
-    return [{"blocking": each} for each in list(filter(fits, found)) or [None]]
+    return [{"blocking": each} for each in found if fits(each)] or [{"blocking": None}]
 
 
 def _key(q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool) -> Any:

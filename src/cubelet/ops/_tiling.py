@@ -62,8 +62,8 @@ def tilings(
         found = [
             Tiling(128, 256, line, 4, 256),
             Tiling(128, 128, line, 6, 256),
-            Tiling(128, 64, 2 * line, 4, 256),
             Tiling(64, 128, 2 * line, 4, 128),
+            Tiling(128, 64, 2 * line, 4, 256),
             Tiling(64, 32, 2 * line, 6, 128),
         ]
         found = found[1:] if _has_short_sums(dtype) else found
