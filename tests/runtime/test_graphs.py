@@ -1,5 +1,6 @@
 """Capture and replay."""
 
+import asyncio
 import gc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -219,3 +220,18 @@ def test_a_torch_graph_takes_in_launches_and_replays_on_own_arrays(torch, is_war
     theirs.replay()
     theirs.replay()
     assert set(x.numpy()) == {22}
+
+
+def test_a_task_that_outlives_the_block_is_no_longer_captured():
+    async def later():
+        x = ints("cpu")
+        add.over(64)(x, 1)
+        cb.synchronize()
+        return x.numpy()
+
+    async def main():
+        with cb.capture():
+            task = asyncio.create_task(later())
+        return await task
+
+    assert (asyncio.run(main()) == 1).all()

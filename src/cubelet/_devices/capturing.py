@@ -2,24 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextvars import ContextVar
+from typing import Protocol
 
 from cubelet._devices.view import View
 from cubelet._errors import LaunchError
 
-record_clear: ContextVar[Callable[[View], None] | None] = ContextVar(
-    "cubelet.capture", default=None
-)
-"""Inside a capture, the function that adds the zeroing of an array to its graph."""
+
+class Capture(Protocol):
+    is_open: bool
+    """An asyncio task that was started inside the block keeps the variable after it."""
+
+    def add_clear(self, view: View) -> None: ...
+
+
+current: ContextVar[Capture | None] = ContextVar("cubelet.capture", default=None)
+
+
+def record_clear(view: View) -> None:
+    """Inside a capture, add the zeroing of an array to its graph."""
+    if capture := current.get():
+        capture.add_clear(view)
 
 
 def is_capturing() -> bool:
-    return record_clear.get() is not None
+    capture = current.get()
+    return capture is not None and capture.is_open
 
 
 def refuse_in_capture(action: str) -> None:
-    if record_clear.get() is not None:
+    if is_capturing():
         raise LaunchError(
             f"{action} is not possible inside cb.capture(), whose launches are only recorded. "
             "Move it out of the block."

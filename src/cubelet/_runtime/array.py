@@ -196,8 +196,7 @@ def zeros(
 ) -> Array[Any]:
     """An array of zeros in C order. Here `float` is f32, and `int` is i32."""
     view = _allocate(_layout(shape, dtype), device, zeroed=True)
-    if record := record_clear.get():
-        record(view)
+    record_clear(view)
     return _wrap(view)
 
 

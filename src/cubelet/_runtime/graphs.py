@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from cubelet._devices import backend
-from cubelet._devices.capturing import record_clear, refuse_in_capture
+from cubelet._devices import backend, capturing
 from cubelet._devices.protocol import Backend, Step
 from cubelet._devices.view import View
 from cubelet._errors import Error, LaunchError
@@ -117,15 +116,15 @@ def capture() -> Iterator[Graph]:
 
     The zeroing by `cb.zeros` is recorded too. Other code, PyTorch's included, runs only now.
     """
-    refuse_in_capture("Another capture")
+    capturing.refuse_in_capture("Another capture")
     graph = object.__new__(Graph)
     recording = graph._recording = _Recording()
     graph._run = None
-    token = record_clear.set(recording.add_clear)
+    token = capturing.current.set(recording)
     try:
         with scope.observing(recording.add_launch):
             yield graph
     finally:
-        record_clear.reset(token)
+        capturing.current.reset(token)
         recording.is_open = False
     graph._run = recording.device.record(recording.steps) if recording.device else lambda: None
