@@ -11,6 +11,7 @@ from typing import Any, ParamSpec, Protocol, TypeVar, cast, get_args, get_origin
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 import cubelet as cb
 
@@ -71,6 +72,11 @@ def operator(
         )
     if name is not None and not re.fullmatch(r"(?a)[^\W\d]\w*::[^\W\d]\w*", name):
         raise cb.Error(f'An operator needs a name like "library::operator", not {name!r}.')
+    if foreign := [each for each in inspect.signature(function).parameters if not each.isascii()]:
+        raise cb.Error(
+            f"{function.__name__} cannot be an operator: PyTorch takes only ASCII in the names of "
+            f"its parameters. Rename {', '.join(foreign)}."
+        )
     name = name or _new_name(function)
     written = (mutates_args,) if isinstance(mutates_args, str) else tuple(mutates_args)
     try:
@@ -78,6 +84,7 @@ def operator(
     except ValueError as error:
         raise cb.Error(f"{function.__name__} cannot be an operator: {error}") from None
     body = function if written else _without_writes(function, function.__name__)
+    body = _without_tangents(body)
     defined = torch.library.custom_op(name, body, mutates_args=written, schema=schema)
     defined.register_fake(function)
     defined.backward = _Derivatives(defined, name, function, bool(written)).register
@@ -111,6 +118,23 @@ def _without_writes(function: Callable[..., Any], name: str) -> Callable[..., An
                 "operator that works in place mutates_args."
             )
         return result
+
+    return checked
+
+
+def _without_tangents(function: Callable[..., Any]) -> Callable[..., Any]:
+    """In forward mode, PyTorch silently takes the derivative of a custom operator to be zero."""
+
+    @functools.wraps(function)
+    def checked(*arguments: Any, **keywords: Any) -> Any:
+        # An autograd.Function, which has a derivative of its own, turns forward mode off.
+        if forward_ad._current_level >= 0 and forward_ad._is_fwd_grad_enabled():
+            if any(each.is_floating_point() for each in _tensors_in(arguments)):
+                raise cb.Error(
+                    f"{function.__name__} has no forward-mode derivative, which jvp and jacfwd "
+                    "need. Use backward mode, or call it in a torch.autograd.Function with a jvp."
+                )
+        return function(*arguments, **keywords)
 
     return checked
 

@@ -277,3 +277,59 @@ def test_inductor_with_its_cuda_graphs(torch_gpu):
         x = random(100, device="cuda")
         fast(x).backward()
         torch.testing.assert_close(x.grad, 12 * (x + 1))
+
+
+@pytest.mark.filterwarnings("ignore:Dynamo")
+@pytest.mark.parametrize("is_tuned", [False, True])
+def test_a_plain_launch_is_a_graph_break(is_tuned):
+    steps = cb.table([1.0, 2.0])
+
+    @cb.kernel
+    def grow(x):
+        i = cb.index()
+        x[i] = cb.exp(x[i]) + steps[i % 2] + cb.f16(0.1) * 3
+
+    def launch(x, *, unused=None):
+        grow.over(len(x))(x)
+
+    if is_tuned:
+        launch = cb.autotune(unused=[0, 1])(launch)
+
+    def model(x):
+        y = x.sin()
+        launch(y)
+        return y + 1
+
+    compiled = torch.compile(model, backend="aot_eager")
+    for length in (4, 4, 4, 5, 6):
+        x = torch.rand(length)
+        assert torch.equal(compiled(x), model(x))
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_forward_mode_is_refused_rather_than_zero():
+    class Square(torch.autograd.Function):
+        @staticmethod
+        def forward(x):
+            return square(x)
+
+        @staticmethod
+        def setup_context(ctx, inputs, output):
+            ctx.save_for_forward(*inputs)
+
+        @staticmethod
+        def jvp(ctx, tangent):
+            return 2 * ctx.saved_tensors[0] * tangent
+
+    x = torch.arange(3.0)
+    with pytest.raises(cb.Error, match="square has no forward-mode"):
+        torch.func.jvp(square, (x,), (x,))
+    assert torch.func.jvp(Square.apply, (x,), (x,))[1].tolist() == [0, 2, 8]
+
+
+def test_a_parameter_that_pytorch_cannot_name_is_refused():
+    def scaled(x: Tensor, größe: float) -> Tensor:
+        return x * größe
+
+    with pytest.raises(cb.Error, match="Rename größe"):
+        operator(scaled)

@@ -18,6 +18,7 @@ from cubelet._ir.types import f32, f64, i32, i64
 from cubelet._runtime import grid, placement, scope
 from cubelet._runtime.options import OptionKeywords, target_named, updated
 from cubelet._runtime.rehearsal import is_rehearsal
+from cubelet._runtime.untraced import untraced
 from cubelet._target import Options, Target
 
 if TYPE_CHECKING:
@@ -149,6 +150,7 @@ class Launch:
             _hide_frames(error)
             raise
 
+    @untraced
     def _run(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> None:
         """The general path, which defines what a launch accepts and does."""
         if is_rehearsal(arguments, keywords):
@@ -198,6 +200,7 @@ class Launch:
             _hide_frames(error)
             raise
 
+    @untraced
     def _compile(
         self, arguments: Sequence[Any], keywords: Mapping[str, Any], target: str | Device | None
     ) -> CompiledKernel:
