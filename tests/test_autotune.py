@@ -521,3 +521,51 @@ def test_a_bad_file_is_refused_and_kept(exported, old, new, message):
 def test_misuse_is_explained(misuse, message):
     with pytest.raises(cb.Error, match=message):
         misuse(lambda x, *, tile: None)
+
+
+@pytest.mark.parametrize("writes_first", [False, True])
+def test_a_warm_choice_that_does_not_fit_is_replaced_unless_it_has_written(writes_first):
+    @cb.autotune(cost=[1, 2])
+    def double(x, units, *, cost):
+        ran.append(cost)
+        if writes_first:
+            scale.over(len(x))(x)
+        scale_by_cubes[(1, units + 100) if cost == 1 else (units, 1)](x)
+        return cost
+
+    x = np.ones(8, np.float32)
+    assert double(x, 900) == double(x, 900) == 1
+    x[:] = 1
+    if writes_first:
+        with pytest.raises(cb.LaunchError, match="1100"):
+            double(x, 1000)
+    else:
+        assert double(x, 1000) == 2
+    assert (x == 2).all()
+
+
+def test_a_tuned_method_tells_and_exports_its_choice(tmp_path):
+    class Model:
+        @cb.autotune(cost=[2, 1])
+        def double(self, x, *, cost):
+            ran.append(cost)
+            scale.over(len(x))(x)
+
+    model, x = Model(), np.ones(8, np.float32)
+    model.double(x)
+    assert model.double.choice(x) == {"cost": 1} and model.double.__name__ == "double"
+    cb.export_tuning(tmp_path / "results.json", model.double)
+    (result,) = json.loads((tmp_path / "results.json").read_bytes())["results"]
+    assert result["choice"] == {"cost": 1}
+
+
+def test_a_function_whose_call_runs_nothing_is_refused():
+    def generator(*, cost):
+        yield
+
+    async def coroutine(*, cost):
+        pass
+
+    for function in (generator, coroutine):
+        with pytest.raises(cb.Error, match="runs none of it"):
+            cb.autotune(cost=[1, 2])(function)

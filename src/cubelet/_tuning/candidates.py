@@ -88,6 +88,12 @@ class Space:
             raise Error(
                 f"cb.autotune goes on a plain function that launches kernels, not on {function!r}."
             )
+        is_lazy = inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
+        if is_lazy or inspect.iscoroutinefunction(function):
+            raise Error(
+                f"cb.autotune cannot time {function.__name__}, since calling a generator or an "
+                "async function runs none of it. Tune a plain function, and call that from here."
+            )
         if (candidates is None) == (not choices):
             raise Error(
                 "cb.autotune takes either the choices of each keyword, as in tile=[16, 32], or "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import math
 import os
@@ -46,6 +47,10 @@ class Request(NamedTuple):
         by_label = {each.label: each for each in self.candidates}
         labels = dict.fromkeys(store.look_up(self.situation))
         return [by_label[label] for label in labels if label in by_label]
+
+
+class _WouldWrite(BaseException):
+    """Ends a dry run, whatever the function catches."""
 
 
 class Chooser:
@@ -138,6 +143,23 @@ class Chooser:
         device = placement.runner(next((v.device for v in views if v.device != HOST), HOST))
         situation = store.Situation(store.model_of(device.device), self.name, "; ".join(parts))
         return Request(arguments, keywords, views, device, situation, candidates)
+
+    def first_choice(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
+        return self._space.candidates(arguments, keywords)[0][0].choice
+
+    def fails_before_writing(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> bool:
+        """Nothing watches a warm call, so one that has failed is repeated up to its first write."""
+
+        def stop(launch: scope.Observed, run: Callable[[], None]) -> None:
+            if launch.written:
+                raise _WouldWrite
+
+        try:
+            with contextlib.suppress(_WouldWrite), scope.observing(stop):
+                self._function(*arguments, **keywords)
+        except (CompileError, LaunchError):
+            return True
+        return False
 
     def stored_choice(
         self, arguments: Sequence[Any], keywords: Mapping[str, Any]

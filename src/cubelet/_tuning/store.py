@@ -105,8 +105,7 @@ def _from_variable(paths: str) -> list[Results]:
 
 
 def _cache_folder() -> Path | None:
-    root = cache._directory()
-    return None if root is None else Path(root, "tuning")
+    return Path(cache.location(), "tuning") if cache.is_on() else None
 
 
 def _cache_file(situation: Situation) -> Path | None:

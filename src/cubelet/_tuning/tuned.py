@@ -7,11 +7,11 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from types import MethodType
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from cubelet._errors import Error
+from cubelet._errors import CompileError, Error, LaunchError
 from cubelet._runtime.rehearsal import is_rehearsal
+from cubelet._runtime.untraced import untraced
 
 if TYPE_CHECKING:
     from cubelet._tuning.choosing import Chooser
@@ -34,22 +34,27 @@ class Tuned(Generic[Result]):
         functools.update_wrapper(self, function, updated=())
         self._chooser = chooser
 
+    @untraced
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Result:
         if is_rehearsal(arguments, keywords):  # where only the shapes of results matter
-            first = self._chooser._space.candidates(arguments, keywords)[0][0]
-            return self.__wrapped__(*arguments, **keywords, **first.choice)
+            first = self._chooser.first_choice(arguments, keywords)
+            return self.__wrapped__(*arguments, **keywords, **first)
         quick, choice = self._chooser.recall(arguments, keywords)
-        if choice is None:
-            result: Result = self._chooser.choose_and_call(quick, arguments, keywords)
-            return result
-        return self.__wrapped__(*arguments, **keywords, **choice)
+        if choice is not None:
+            try:
+                return self.__wrapped__(*arguments, **keywords, **choice)
+            except (CompileError, LaunchError):  # it may fit only some of the numbers in a bucket
+                if not self._chooser.fails_before_writing(arguments, {**keywords, **choice}):
+                    raise
+        result: Result = self._chooser.choose_and_call(quick, arguments, keywords)
+        return result
 
     def choice(self, /, *arguments: Any, **keywords: Any) -> dict[str, Any] | None:
         """The stored result for a call with these arguments, or None. Nothing runs."""
         return self._chooser.stored_choice(arguments, keywords)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else MethodType(self, instance)
+        return self if instance is None else _Method(self, instance)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         from cubelet._runtime import pickling
@@ -68,6 +73,16 @@ class Tuned(Generic[Result]):
 
     def __repr__(self) -> str:
         return f"<cubelet tuned function {self.__name__}>"
+
+
+class _Method(functools.partial[Any]):
+    """A tuned method and its object. Python's own bound method would not give that to `choice`."""
+
+    def choice(self, /, *arguments: Any, **keywords: Any) -> Any:
+        return self.__getattr__("choice")(*self.args, *arguments, **keywords)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.func, name)
 
 
 def autotune(
@@ -119,7 +134,7 @@ def export_tuning(path: str | os.PathLike[str], *functions: Callable[..., object
 
     names = set()
     for function in functions:
-        if not isinstance(function, Tuned):
+        if not isinstance(function, Tuned | _Method):
             raise Error(f"cb.export_tuning takes functions under cb.autotune, not {function!r}.")
         names.add(function._chooser.name)
     store.export(os.fspath(path), names)
