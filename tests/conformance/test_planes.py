@@ -213,3 +213,19 @@ def test_electing_one_unit_at_a_time(device, dim):
     out = np.zeros(count_units(dim), np.int32)
     run[1, dim](out)
     assert_same(out, np.arange(len(out)) % device.target.plane_dim)
+
+
+@pytest.mark.parametrize("n", [1, 8])
+def test_a_loop_that_may_also_end_for_everyone(device, n):
+    @device.kernel
+    def run(x, out, n):
+        for _ in range(x[0, cb.UNIT_POS] & 3):
+            total = cb.plane.sum(cb.UNIT_POS)
+            if (n + 4) % 3 == 0:
+                break
+            out[0, cb.UNIT_POS] += total
+
+    x, positions = random_integers((1, 35)), np.arange(35)[None]
+    out = np.zeros_like(x)
+    run[1, 35](x, out, n)
+    assert_same(out, (n == 1) * sum(summing(device)(positions, x & 3 > k) for k in range(3)))

@@ -9,10 +9,12 @@ from cubelet._codegen.wgsl.shader import Shader
 from cubelet._codegen.wgsl.statements import Statements
 from cubelet._codegen.wgsl.syntax import Names, Term, call, comment, literal, spell
 from cubelet._ir import machine, ops, types
-from cubelet._ir.nodes import Kernel, Op, Space
+from cubelet._ir.nodes import Kernel, Op, Space, Value
+from cubelet._passes.analysis.effects import effects
 from cubelet._passes.webgpu.storage import accessed_type
 from cubelet._target import VOTE_BYTES, Target
 
+_SUBGROUP_CODES = {machine.warp_ballot, machine.warp_shuffle, machine.warp_reduce}
 _BUILTINS = {
     "invocation": "@builtin(local_invocation_index) invocation: u32",
     "workgroup": "@builtin(workgroup_id) workgroup: vec3<u32>",
@@ -66,6 +68,11 @@ class _Emitter(Statements):
         self.builtins: set[str] = set()
         self.has_votes = False
         self.used = kernel.used_values()
+        self.subgroup_loops = {
+            op
+            for op, found in effects(kernel).items()
+            if isinstance(op, Op) and op.code is ops.loop and found.codes & _SUBGROUP_CODES
+        }
         self.writes_arrays = any(
             op.detail.space is Space.GLOBAL and op.detail.is_written
             for op in kernel.walk()
@@ -87,11 +94,11 @@ class _Emitter(Statements):
             ops.sync_cube: self.sync_cube,
             ops.sync_count: self.sync_count,
             machine.warp_sync: lambda *_: self.line("subgroupBarrier();"),
-            machine.warp_ballot: lambda op, _, flag: self.from_subgroup(
+            machine.warp_ballot: lambda op, _, flag: self.named(
                 op, f"subgroupBallot({flag.argument}).x"
             ),
             machine.warp_shuffle: self.shuffle,
-            machine.warp_reduce: lambda op, _, value: self.from_subgroup(
+            machine.warp_reduce: lambda op, _, value: self.named(
                 op, f"subgroup{op.detail.name.capitalize()}({value.argument})"
             ),
         }
@@ -122,11 +129,14 @@ class _Emitter(Statements):
     def named(self, op: Op, text: str) -> Term:
         return self.let(Term(text, op.result.type), op.result.name)
 
-    def from_subgroup(self, op: Op, text: str) -> Term:
-        """NVIDIA's driver would keep a result that all share in one register, and a unit that had
-        left a loop would then see a later iteration's."""
-        own_zero = f"{self.builtin('invocation')} & {self.functions.zero()}"
-        return self.named(op, f"{text} ^ {op.result.type}({own_zero})")
+    def condition(self, construct: Op, value: Value) -> Term:
+        """NVIDIA's driver gives a subgroup operation no members in a loop's later iterations, once
+        it has made a second way out of the loop from a branch that it can see is uniform."""
+        term = self.term(value)
+        if construct not in self.subgroup_loops:
+            return term
+        own_zero = f"({self.builtin('invocation')} & {self.functions.zero()})"
+        return Term(f"(u32({term.argument}) ^ {own_zero}) != 0u", types.boolean, True)
 
     def builtin(self, name: str) -> str:
         self.builtins.add(name)
@@ -187,7 +197,7 @@ class _Emitter(Statements):
         place = f"u32({source.argument}) % {self.plane_dim}u"
         if source.number is not None:
             place = f"{int(source.number) % self.plane_dim}u"
-        return self.from_subgroup(op, f"subgroupShuffle({value.argument}, {place})")
+        return self.named(op, f"subgroupShuffle({value.argument}, {place})")
 
     def record(self, op: Op, *words: Term) -> None:
         number = literal(len(self.interface.sites), types.u32)

@@ -61,6 +61,9 @@ class Statements:
             return constant(self.functions, value.value, value.type)
         return literal(0, value.type) if isinstance(value, Undefined) else self._terms[value]
 
+    def condition(self, construct: Op, value: Value) -> Term:
+        return self.term(value)
+
     def let(self, term: Term, name: str = "") -> Term:
         name = self.names.fresh(name)
         self.line(f"let {name} = {term.text};")
@@ -115,7 +118,7 @@ class Statements:
             self.line(f"{self._terms[variable]} = {term.text};")
 
     def _branch(self, op: Op) -> None:
-        condition, (first, second) = self.term(op.operands[0]), op.regions
+        condition, (first, second) = self.condition(op, op.operands[0]), op.regions
         test = condition.text
         if len(first.ops) == 1 < len(second.ops):
             test, first, second = f"!{condition}", second, first
@@ -135,7 +138,7 @@ class Statements:
             self._declare(result, None)
         with self.block("loop"):
             self.region(body)
-            with self.block(f"if !{self.term(again)}"):
+            with self.block(f"if !{self.condition(op, again)}"):
                 self._assign(op.results, results)
                 self.line("break;")
             self._assign(body.parameters, following)
