@@ -53,7 +53,7 @@ def seconds(launch, arguments):
 
 
 def by_timestamps(launch, arguments):
-    return WEBGPU.time(partial(batch, launch, arguments)) / BATCH
+    return WEBGPU.measure(partial(batch, launch, arguments), {})() / BATCH
 
 
 @dataclass(frozen=True)

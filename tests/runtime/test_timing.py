@@ -1,6 +1,7 @@
 """`cb.benchmark`, `cb.profile`, observers, and source lines for NVIDIA's profilers."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote
 
 import numpy as np
@@ -198,3 +199,28 @@ def test_a_kernel_with_lines_runs(wave, monkeypatch):
     x = cb.asarray(np.ones(1, np.float32), "cuda")
     wave.over(1)(x)
     assert float(x[0]) == pytest.approx(2.5 * np.sin(1))
+
+
+@everywhere
+def test_a_benchmark_may_wait_for_launches_on_other_threads(place):
+    source, x = arrays(place)
+    with ThreadPoolExecutor(1) as pool:
+
+        def work():
+            pool.submit(add.over(64), source, x).result(timeout=60)
+
+        measured = cb.benchmark(work, device=place, seconds=0)
+    assert measured.minimum > 0 and x.numpy()[0] >= 6
+
+
+@everywhere
+def test_copies_and_profiles_in_a_benchmark_are_timed(place):
+    source, x = arrays(place)
+
+    def profiled():
+        with cb.profile(show=False) as report:
+            add.over(64)(source, x)
+        assert report.rows[0].calls == 1
+
+    assert cb.benchmark(profiled, seconds=0).minimum > 0
+    assert cb.benchmark(x.numpy, device=place, seconds=0).minimum > 0

@@ -438,7 +438,6 @@ def test_timestamps_lie_within_the_hosts_interval():
     if "timestamp-query" not in device.device.features:
         pytest.skip("the adapter has no timestamp-query")
     start = time.perf_counter()
-    seconds = device.time(lambda: [increase.over(len(x))(x, 1) for _ in range(200)])
+    seconds = device.measure(lambda: [increase.over(len(x))(x, 1) for _ in range(200)], {})()
     assert 0 < seconds < time.perf_counter() - start
-    assert device.time(lambda: None) == 0
     assert_array_equal(x.numpy(), 200)

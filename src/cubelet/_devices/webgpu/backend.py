@@ -125,33 +125,28 @@ class WebGpuBackend:
         return {}
 
     def measure(self, work: Callable[[], object], streams: Streams) -> Callable[[], float]:
-        if "timestamp-query" in self.device.features:
-            seconds = self.time(work)
-        else:
-            self.wait()
-            started = perf_counter()
+        """The guard is not held during `work`, which may wait for other threads' launches."""
+        guard, queue = self._gpu.guard, self._gpu.queue
+        with guard:
+            has_clock = "timestamp-query" in self.device.features and queue.start_timing()
+            if not has_clock:
+                queue.wait()
+        started = perf_counter()
+        try:
             work()
-            self.wait()
-            seconds = perf_counter() - started
+        finally:
+            with guard:
+                queries = queue.stop_timing() if has_clock else None
+        with guard:
+            if queries is None:
+                queue.wait()
+            seconds = perf_counter() - started if queries is None else queue.seconds(queries)
         return lambda: seconds
 
     def wait(self) -> None:
         """Wait for all work, and leave its reports for later."""
         with self._gpu.guard:
             self._gpu.queue.wait()
-
-    def time(self, work: Callable[[], object]) -> float:
-        """The GPU's seconds from the start of `work`'s first launch to the end of its last.
-
-        Other threads wait meanwhile, and faults are left for the next `synchronize`.
-        """
-        if "timestamp-query" not in self.device.features:
-            raise LaunchError(
-                f"{self.device.name!r} lacks the timestamp-query feature. Time it on the host, "
-                "between two calls of cb.synchronize()."
-            )
-        with self._gpu.guard:
-            return self._gpu.queue.time(work)
 
 
 def _adapter(name: str, ordinal: int) -> Any:

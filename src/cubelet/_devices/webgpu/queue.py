@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -158,22 +157,27 @@ class Queue:
         self._readback = readback
         self._batches = self._uploaded = 0
 
-    def time(self, work: Callable[[], object]) -> float:
-        """The seconds from the start of the first dispatch of `work` to the end of its last."""
+    def start_timing(self) -> bool:
+        """False if the clock is in use: a pass can write only one pair of timestamps."""
+        if self._timestamps:
+            return False
         self.submit()
-        queries = self._device.create_query_set(type="timestamp", count=2)
-        writes = self._timestamps = {
-            "query_set": queries,
+        self._timestamps = {
+            "query_set": self._device.create_query_set(type="timestamp", count=2),
             "beginning_of_pass_write_index": 0,
             "end_of_pass_write_index": 1,
         }
-        try:
-            work()
-        finally:
-            self._timestamps = None
-            self.submit()
-        if "beginning_of_pass_write_index" in writes:
-            return 0.0
+        return True
+
+    def stop_timing(self) -> Any:
+        """What `seconds` takes, or None if nothing was dispatched."""
+        writes, self._timestamps = self._timestamps, None
+        assert writes is not None
+        self.submit()
+        return None if "beginning_of_pass_write_index" in writes else writes["query_set"]
+
+    def seconds(self, queries: Any) -> float:
+        """From the start of the first dispatch that was timed to the end of the last."""
         ticks = np.empty(2, np.uint64)
         resolved = self._device.create_buffer(
             size=ticks.nbytes, usage=_Usage.QUERY_RESOLVE | _Usage.COPY_SRC
