@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 import cubelet as cb
-from cubelet import _compiler
+from cubelet._compiler import common
+from cubelet._compiler import webgpu as webgpu_passes
 from cubelet._devices import backend
 from cubelet._ir import ops
 from cubelet._target import WGSL
@@ -32,7 +33,7 @@ EXACT = tuple(name for name in DEVICES if name not in ADAPTERS)
 
 def plant(monkeypatch, before):
     """Make the compiler turn subtraction into addition, just ahead of one of its passes."""
-    real = getattr(_compiler, before)
+    real = getattr(common, before)
 
     def faulty(kernel):
         for op in kernel.walk():
@@ -40,7 +41,7 @@ def plant(monkeypatch, before):
                 op.code = ops.add
         real(kernel)
 
-    monkeypatch.setattr(_compiler, before, faulty)
+    monkeypatch.setattr(common, before, faulty)
 
 
 def subtraction(**changes):
@@ -79,14 +80,14 @@ def test_webgpu_agrees_on_a_random_kernel(adapter, seed, pytestconfig):
 
 @pytest.mark.parametrize("adapter", ADAPTERS)
 def test_random_kernels_find_a_fault_in_the_batched_path(adapter, monkeypatch):
-    real = _compiler.batch_units
+    real = webgpu_passes.batch_units
 
     def faulty(kernel, count, threads):
         real(kernel, count, threads)
         fast = kernel.body.ops[-2].regions[0]
         fast.ops = [op for op in fast.ops if op.code is not ops.store]
 
-    monkeypatch.setattr(_compiler, "batch_units", faulty)
+    monkeypatch.setattr(webgpu_passes, "batch_units", faulty)
     if backend(adapter).target is WGSL:
         pytest.skip("code for browsers has no batches")
     cases = (webgpu.case_for(adapter, False, seed) for seed in range(200))

@@ -10,7 +10,8 @@ from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
 import cubelet as cb
-import cubelet._compiler
+from cubelet._compiler import common
+from cubelet._passes.unroll import unroll_vectors
 from support import ptx
 from support.ir import carried_floats, instructions, result_types
 from support.reference import fold
@@ -27,7 +28,9 @@ def limit(monkeypatch):
     """Call it to set the target's widest vector."""
 
     def force(widest):
-        monkeypatch.setattr(cubelet._compiler, "widest_vector", lambda kernel, target: widest)
+        monkeypatch.setattr(
+            common, "unroll_vectors", lambda kernel, _: unroll_vectors(kernel, widest)
+        )
 
     return force
 

@@ -63,10 +63,18 @@ def test_the_bindings_say_what_to_bind():
     by_role = {each["role"]: each for each in found}
     assert by_role["table"]["words"] == [n * n for n in range(100)]
     fields = {field["name"]: field["type"] for field in by_role["parameters"]["fields"]}
-    assert fields.items() >= {"step": "i8", "extent_0": "i32", "y.offset": "u32"}.items()
+    assert fields.items() >= {"step": "i8", "$extent_0": "i32", "y.offset": "u32"}.items()
     last = by_role["reports"]["sites"][-1]
     assert (last["kind"], last["file"]) == ("print", "test_wgsl.py")
     assert last["message"].format(5) == "{  5}\n"
+
+
+def test_no_parameter_shares_a_name_with_a_field_of_the_launch():
+    def run(zero, tag, extent_0, out):
+        out[cb.index()] = -zero + tag + extent_0
+
+    names = [field["name"] for field in export(run, 1, 2, 3, X).bindings[0]["fields"]]
+    assert len(set(names)) == len(names) and {"tag", "$tag", "zero", "$zero"} <= set(names)
 
 
 def add_one(x):

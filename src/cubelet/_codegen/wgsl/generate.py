@@ -63,7 +63,7 @@ class _Emitter(Statements):
     def __init__(self, kernel: Kernel, target: Target) -> None:
         names = Names()
         self.interface = interface = Interface(kernel, names)
-        super().__init__(kernel, names, Functions(lambda: interface.field("zero", "zero")))
+        super().__init__(kernel, names, Functions(lambda: interface.field("$zero", "zero")))
         self.plane_dim = target.plane_dim
         self.builtins: set[str] = set()
         self.has_votes = False
@@ -145,7 +145,7 @@ class _Emitter(Statements):
     def cube_position(self, op: Op) -> Term:
         workgroup, axis = self.builtin("workgroup"), "xyz"[op.detail]
         if self.kernel.cube_dim:
-            first = self.interface.field(f"first_cube_{axis}", "first_cube", op.detail)
+            first = self.interface.field(f"$first_cube_{axis}", "first_cube", op.detail)
             return Term(f"{first} + {workgroup}.{axis}", types.u32, True)
         return Term(f"workgroup.y * {self.builtin('workgroups')}.x + workgroup.x", types.u32, True)
 

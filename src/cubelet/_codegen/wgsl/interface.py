@@ -38,6 +38,7 @@ class Interface:
     def __init__(self, kernel: Kernel, names: Names) -> None:
         self._names = names
         self._slots = {parameter: slot for slot, parameter in enumerate(kernel.parameters)}
+        self._extents = kernel.extents
         self._arrays = [each for each in kernel.parameters if isinstance(each, Buffer)]
         self._members: dict[tuple[str, int], str] = {}
         self._struct: list[str] = []
@@ -63,7 +64,8 @@ class Interface:
         slot = self._slots[parameter]
         if isinstance(parameter, Buffer):
             return self.field(f"{parameter.name}.offset", "offset", slot)
-        return self.field(parameter.name, "slot", slot, parameter.type, type)
+        name = "$" * (parameter in self._extents) + parameter.name
+        return self.field(name, "slot", slot, parameter.type, type)
 
     def field(
         self,
@@ -137,7 +139,7 @@ class Interface:
                 f"fn {name}({', '.join(f'{word}: u32' for word in words)}) {{",
                 (_RECORD_FAULT if is_fault else _RECORD_LINE).format(count=count + 2, **places),
             ]
-            for number, word in enumerate([self.field("tag", "tag"), *words]):
+            for number, word in enumerate([self.field("$tag", "tag"), *words]):
                 lines.append(f"    atomicStore(&reports[start + {number}u], {word});")
             self._recorders[name] = "\n".join([*lines, "}"])
         return name

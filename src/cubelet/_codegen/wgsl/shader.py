@@ -44,6 +44,7 @@ class Field:
     """One value among the parameters. It takes 8 bytes if its type does, and otherwise 4."""
 
     name: str
+    """It starts with `$`, as no parameter's can, unless it comes from an argument."""
     type: Type
     offset: int
     role: FieldRole

@@ -1,4 +1,4 @@
-"""How many units a gang should have, and along which axis."""
+"""How many units a gang should have, and how many lanes their own vectors."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from cubelet._ir import ops
 from cubelet._ir.nodes import Kernel, Space
 from cubelet._passes.analysis.cost import straight_cost
 from cubelet._passes.analysis.effects import BARRIER_CODES, PLANE_CODES
-from cubelet._passes.analysis.uniformity import Uniformity
+from cubelet._passes.gang.axis import strides_along
 
 _USUAL = 16
 _WIDEST = 64
@@ -16,26 +16,6 @@ _LIGHT = 64
 _MOST_PER_THREAD = 8
 # Longer kernels are bound by arithmetic, and would only need more registers.
 _MOST_COARSENED = 400
-
-
-def choose_axis(kernel: Kernel) -> None:
-    """Under `.over`, run gangs along the axis that walks through the most memory in order."""
-
-    def scattered(axis: int) -> int:
-        strides = _along(kernel, axis)
-        accesses = [op for op in kernel.walk() if op.code in (ops.load, ops.store)]
-        return sum(
-            1 + (op.code is ops.store)
-            for op in accesses
-            if op.detail.space is Space.GLOBAL and strides.stride(op.operands[0]) is None
-        )
-
-    if kernel.rank > 1 and kernel.axis == -1 and scattered(-1):
-        kernel.axis = min(reversed(range(kernel.rank)), key=scattered)
-
-
-def _along(kernel: Kernel, axis: int) -> Uniformity:
-    return Uniformity(kernel, is_lane=lambda op: op.detail == axis % kernel.rank)
 
 
 def width_for_cpu(kernel: Kernel, plane_dim: int, register_bits: int) -> int:
@@ -79,7 +59,7 @@ def width_for_cuda(kernel: Kernel) -> int:
     cost = straight_cost(kernel.body)
     if kernel.cube_dim or not kernel.rank or cost is None or cost > _MOST_COARSENED:
         return 1
-    strides = _along(kernel, kernel.axis)
+    strides = strides_along(kernel, kernel.axis)
     sizes = []
     for op in kernel.walk():
         if op.code in (*ops.ATOMICS, ops.print_, ops.assembly, ops.pure_assembly):

@@ -1,0 +1,74 @@
+"""The passes that all targets share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from cubelet._compiler.pipeline import Pipeline
+from cubelet._ir.nodes import Kernel
+from cubelet._library import library, library_for_webgpu
+from cubelet._passes.approximate import approximate
+from cubelet._passes.constants import type_constants
+from cubelet._passes.dead_code import remove_dead_code
+from cubelet._passes.drop_hints import drop_retirement
+from cubelet._passes.fma import contract
+from cubelet._passes.gang.axis import choose_axis
+from cubelet._passes.hoist import hoist
+from cubelet._passes.inline_math import inline_math
+from cubelet._passes.narrow_division import multiply_narrow_dividends
+from cubelet._passes.narrow_floats import Hardware, lower_narrow_floats
+from cubelet._passes.pins import pin_predicates
+from cubelet._passes.precision import place_roundings
+from cubelet._passes.predicates import lower_predicates
+from cubelet._passes.promote_locals import promote_locals
+from cubelet._passes.prove import prove
+from cubelet._passes.remainders import fold_remainders
+from cubelet._passes.scans import expand_scans
+from cubelet._passes.short_loops import expand_short_loops
+from cubelet._passes.simplify import simplify
+from cubelet._passes.single_exit import make_single_exit
+from cubelet._passes.unroll import unroll_vectors
+
+
+class Traits(NamedTuple):
+    """What those passes need to know of a target."""
+
+    hardware: Hardware
+    widest_vector: Callable[[Kernel], int]
+    has_special_functions: bool = False
+    barriers_count_units: bool = False
+    rewrites_floats: bool = False
+    """Whether its driver may regroup arithmetic and assume that numbers are finite."""
+    only_32_bit_integers: bool = False
+
+
+def decide_results(pipeline: Pipeline) -> None:
+    """After these stages no pass changes a bit of any result, unless under `fast_math`."""
+    pipeline.stage("frontend")
+    pipeline.stage("precision", place_roundings)
+    pipeline.stage("constants", type_constants)
+    pipeline.stage("fma", contract)
+
+
+def optimise(pipeline: Pipeline, traits: Traits) -> None:
+    """Up to the code of one unit, before anything says which units run it."""
+    stage, pins = pipeline.stage, traits.rewrites_floats
+    functions = library_for_webgpu if pins else library
+    decide_results(pipeline)
+    stage("approximate", lambda k: approximate(k, traits.has_special_functions))
+    stage("math", lambda k: inline_math(k, functions))
+    if pins:
+        pin_predicates(pipeline.kernel)
+    stage("predicates", lambda k: lower_predicates(k, not pins, traits.only_32_bit_integers))
+    stage("unroll", lambda k: unroll_vectors(k, traits.widest_vector(k)))
+    stage(
+        "single_exit", lambda k: drop_retirement(k, traits.barriers_count_units), make_single_exit
+    )
+    stage("scans", lambda k: expand_scans(k, pipeline.target.plane_dim))
+    stage("simplify", simplify, remove_dead_code)
+    stage("narrow_division", lambda k: multiply_narrow_dividends(k, pins))
+    stage("narrow_floats", lambda k: lower_narrow_floats(k, traits.hardware, functions))
+    stage("short_loops", expand_short_loops, simplify)
+    stage("ranges", prove, promote_locals, fold_remainders, simplify, remove_dead_code)
+    stage("hoist", hoist, choose_axis)

@@ -1,0 +1,33 @@
+"""A kernel on its way through the passes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from cubelet._ir.nodes import Kernel
+from cubelet._ir.printer import format_kernel
+from cubelet._ir.verifier import verify
+from cubelet._passes.analysis.remarks import Remark, remarks
+from cubelet._target import Target
+
+GPU_THREADS = 128
+"""The size of a block or workgroup under `.over`."""
+
+
+class Pipeline:
+    """With `stages`, it verifies the IR after each stage, and keeps its text and remarks."""
+
+    def __init__(self, kernel: Kernel, target: Target, stages: dict[str, str] | None) -> None:
+        self.kernel = kernel
+        self.target = target
+        self.stages = stages
+        self.remarks: set[Remark] = set()
+
+    def stage(self, name: str, *passes: Callable[[Kernel], None]) -> None:
+        for run in passes:
+            run(self.kernel)
+        if self.stages is not None:
+            verify(self.kernel, allow_literals="constants" not in (name, *self.stages))
+            self.stages[name] = format_kernel(self.kernel)
+            if name in ("early_checks", "cleanup"):
+                self.remarks |= remarks(self.kernel, is_ganged=name == "cleanup")

@@ -1,0 +1,27 @@
+"""Along which axis of a launch neighbouring units lie."""
+
+from __future__ import annotations
+
+from cubelet._ir import ops
+from cubelet._ir.nodes import Kernel, Space
+from cubelet._passes.analysis.uniformity import Uniformity
+
+
+def choose_axis(kernel: Kernel) -> None:
+    """Under `.over`, run gangs along the axis that walks through the most memory in order."""
+
+    def scattered(axis: int) -> int:
+        strides = strides_along(kernel, axis)
+        accesses = [op for op in kernel.walk() if op.code in (ops.load, ops.store)]
+        return sum(
+            1 + (op.code is ops.store)
+            for op in accesses
+            if op.detail.space is Space.GLOBAL and strides.stride(op.operands[0]) is None
+        )
+
+    if kernel.rank > 1 and kernel.axis == -1 and scattered(-1):
+        kernel.axis = min(reversed(range(kernel.rank)), key=scattered)
+
+
+def strides_along(kernel: Kernel, axis: int) -> Uniformity:
+    return Uniformity(kernel, is_lane=lambda op: op.detail == axis % kernel.rank)
