@@ -25,6 +25,10 @@ _TOOLS = {
     ),
     "torch": (lambda: importlib.util.find_spec("torch"), "PyTorch is not installed"),
     "jax": (lambda: importlib.util.find_spec("jax"), "JAX is not installed"),
+    "transformers": (
+        lambda: importlib.util.find_spec("transformers") and importlib.util.find_spec("torch"),
+        "transformers is missing (it needs the transformers package, and PyTorch)",
+    ),
 }
 
 
