@@ -18,7 +18,7 @@ test: .venv-dev/installed
 	.venv-dev/bin/python -m ruff format --check .
 	.venv-dev/bin/python -m mypy
 	.venv-dev/bin/lint-imports --no-cache
-	.venv-dev/bin/python -m pytest -n 2
+	.venv-dev/bin/python -m pytest -n 2 --dist worksteal $(if $(THOROUGH),--thorough)
 
 # With the checkers' own defaults, as users run them. Some examples need PyTorch, which CI adds.
 examples-typed: .venv-dev/installed

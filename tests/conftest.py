@@ -10,7 +10,7 @@ import cubelet as cb
 from cubelet._codegen.llvm import toolchain
 from cubelet._devices import backend
 from cubelet._target import OLDEST_CUDA, WGSL, cuda_target
-from support import dawn, ptx, tools, webgpu
+from support import dawn, ptx, sampling, tools, webgpu
 from support.device import Device
 
 # Tests patch the compiler, so they must neither see nor leave cached code.
@@ -33,6 +33,7 @@ def devices_of(item):
 def pytest_addoption(parser):
     add = parser.getgroup("cubelet").addoption
     add("--devices", help="run only the tests of these devices, with commas between")
+    add("--thorough", action="store_true", help="take no samples: see tests/support/sampling.py")
     add("--browser-target", action="store_true", help="run the code for browsers on webgpu")
     add("--dawn", action="store_true", help="give Dawn each launched kernel, exported as WGSL")
 
@@ -68,11 +69,13 @@ def has_older_kind(name):
 
 
 def pytest_collection_modifyitems(config, items):
-    if config.option.devices:
-        chosen = set(config.option.devices.split(","))
-        others = [item for item in items if chosen.isdisjoint(devices_of(item))]
-        items[:] = [item for item in items if chosen.intersection(devices_of(item))]
-        config.hook.pytest_deselected(items=others)
+    def is_wanted(item):
+        if config.option.devices:
+            return not set(config.option.devices.split(",")).isdisjoint(devices_of(item))
+        return not any(map(sampling.is_slow, devices_of(item))) or sampling.includes(item)
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
 
 
 def pytest_runtest_setup(item):
@@ -96,6 +99,8 @@ def pytest_terminal_summary(terminalreporter, config):
     if "cuda" not in names and "cpu" in (config.option.devices or "cpu"):
         done = "compiled and assembled" if ptx.PTXAS else "compiled (no ptxas to assemble them)"
         write(f"no GPU: CUDA kernels were {done}, but not run")
+    if not (config.option.thorough or config.option.devices):
+        write(sampling.NOTICE)
     if problem := tools.missing("webgpu"):
         write(f"WebGPU tests were skipped: {problem}")
     for problem in filter(None, map(tools.missing, ["torch", "jax"])):
@@ -134,7 +139,7 @@ def device(request):
     device = Device(request.param)
     with cb.use(device.name):
         yield device
-    if device.name == "cpu" and "cuda" not in device_names():
+    if device.name == "cpu" and "cuda" not in device_names() and sampling.includes(request.node):
         for compiled in device.compile_launches("sm_90"):
             ptx.assemble(compiled.code, "sm_90")
 
@@ -159,7 +164,7 @@ def hardware(request, device, monkeypatch):
     else:
         monkeypatch.setattr(backend(device.name), "target", cuda_target(OLDEST_CUDA))
     yield request.param
-    if device.name == "cpu":
+    if device.name == "cpu" and sampling.includes(request.node):
         for target in ("sm_75", "sm_80"):
             for compiled in device.compile_launches(target):
                 ptx.assemble(compiled.code, target)

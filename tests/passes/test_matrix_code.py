@@ -81,6 +81,7 @@ def square(dtype=cb.f32, size=16, owner="cube"):
         (lambda x: cb.pipeline((x, (8, 8)), stages=9), "1 to 8 stages"),
         (lambda x: cb.pipeline((x, (512, 512))), "shared arrays take"),
         (lambda x: cb.copy_async(cb.pipeline((x, (8, 8)))), "needs as many indices"),
+        (lambda x: cb.pipeline((x, (8, 8))).wait()[0][1.5, 0], "A tile needs integer indices"),
         (lambda x: cb.ptx("mov.b32 $0, $1;", result=cb.u32), r"has `\$1`"),
         (lambda x: cb.ptx("", cb.u8(1)), "no register for u8"),
     ],

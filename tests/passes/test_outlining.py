@@ -21,7 +21,7 @@ def test_a_nest_with_barriers_planes_and_local_arrays(device, seed):
     program, x = Program(seed), random_integers((3, 70))
     out = np.zeros_like(x)
     device.from_source(program.source, "nest")[3, 70](x, out, 8)
-    assert_same(out, program.expected(x, 8), program.source)
+    assert_same(out, program.expected(x, 8, device.target.plane_dim), program.source)
 
 
 def moving_sum(x, out):

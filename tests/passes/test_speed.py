@@ -127,6 +127,8 @@ def test_a_narrow_value_over_a_constant_keeps_every_bit(device, dtype, divisor):
     def kernel(x, out):
         out[cb.index()] = x[cb.index()] / divisor
 
+    if divisor == 1e36:
+        device.not_on_webgpu("subnormal results may be flushed")
     x = np.arange(1 << 16, dtype=np.uint16).view(dtype)
     out = np.zeros(len(x), np.float32)
     device.kernel(kernel).over(len(x))(x, out)

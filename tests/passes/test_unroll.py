@@ -161,6 +161,7 @@ def arguments_for(width):
 @example(width=7, widest=64)  # nothing is split
 @example(width=64, widest=16)
 @example(width=5, widest=1)
+@pytest.mark.not_on_webgpu("it sets the width of vectors, which WGSL fixes")
 def test_splitting_changes_no_bit(device, limit, width, widest):
     limit(widest)
     arguments, results, expected = arguments_for(width)
