@@ -112,7 +112,7 @@ def advance(best, tokens, position):
 class GPT2:
     """`config` and `weights` are the contents of a model's config.json and model.safetensors."""
 
-    def __init__(self, config, weights, device="cpu"):
+    def __init__(self, config, weights, device):
         for name, value in SETTINGS.items():
             if config.get(name, value) != value:
                 raise ValueError(f"The model's {name} is {config[name]!r}, but must be {value!r}.")
@@ -196,11 +196,14 @@ class GPT2:
         return new[: new.index(stop) + 1] if stop in new else new
 
 
-def load(name, device="cpu"):
+def load(name, device):
     """The model and its tokenizer, from a folder or by their name on Hugging Face."""
     folder = Path(name)
     if not folder.is_dir():
-        folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=FILES))
+        try:
+            folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=FILES))
+        except (ValueError, OSError) as error:
+            raise ValueError(f"{name} is not a folder, and cannot be fetched: {error}") from error
     if missing := [file for file in FILES if not (folder / file).is_file()]:
         raise ValueError(f"{name} lacks {', '.join(missing)}. Save it with `save_pretrained`.")
     config, weights, tokenizer = (folder / file for file in FILES)
@@ -216,6 +219,7 @@ def main(arguments=None):
     parser.add_argument("--model", default=MODEL, help=f"a folder, or a name such as {MODEL}")
     options = parser.parse_args(arguments)
     try:
+        options.prompt.encode()  # refuses bytes that the terminal could not decode
         model, tokenizer = load(options.model, cb.device(options.device))
         prompt = tokenizer.encode(options.prompt).ids
         start = time.perf_counter()

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from support import tools
+from support import ptx, tools
+from support.device import Device
 
 if problem := tools.missing("transformers"):
     pytest.skip(problem, allow_module_level=True)
@@ -81,7 +82,19 @@ def test_it_ends_at_the_stop_token_and_refuses_what_cannot_run(tiny):
     with pytest.raises(ValueError, match="tokens must be from 0 to 100"):
         model.generate([101], 1)
     with pytest.raises(ValueError, match="activation_function is 'relu', but must be 'gelu_new'"):
-        gpt2.GPT2({"activation_function": "relu"}, {})
+        gpt2.GPT2({"activation_function": "relu"}, {}, "cpu")
+
+
+def test_its_kernels_compile_for_cuda(tiny, monkeypatch):
+    device = Device("cpu")
+    for name in ("begin", "embed", "linear", "remember", "score", "mix", "advance"):
+        monkeypatch.setattr(gpt2, name, device.watch(getattr(gpt2, name)))
+    monkeypatch.setattr(tiny.config, "n_layer", 1)
+    ours(tiny).generate(PROMPT, 1)
+    codes = {compiled.code for compiled in device.compile_launches("sm_90")}
+    assert len(codes) >= 10  # `linear` has four forms
+    for code in codes:
+        ptx.assemble(code, "sm_90")
 
 
 def test_the_real_model_agrees(monkeypatch, capsys):
@@ -96,7 +109,7 @@ def test_the_real_model_agrees(monkeypatch, capsys):
         output_logits=True,
         return_dict_in_generate=True,
     )
-    loaded = gpt2.load(gpt2.MODEL)
+    loaded = gpt2.load(gpt2.MODEL, "cpu")
     monkeypatch.setattr(gpt2, "load", lambda *_: loaded)  # to see its logits afterwards
     gpt2.main([text, "--tokens", "12"])
     printed = capsys.readouterr().out
@@ -107,10 +120,12 @@ def test_the_real_model_agrees(monkeypatch, capsys):
 
 
 def test_a_model_may_come_from_a_folder(tiny, tmp_path):
+    with pytest.raises(SystemExit, match="is not a folder"):
+        gpt2.main(["--model", str(tmp_path / "absent")])
     tiny.save_pretrained(tmp_path)
     with pytest.raises(SystemExit, match=r"lacks tokenizer\.json"):
         gpt2.main(["--model", str(tmp_path)])
     vocabulary = {"a": 5, "b": 99}
     transformers.GPT2TokenizerFast(vocab=vocabulary, merges=[]).save_pretrained(tmp_path)
-    model, tokenizer = gpt2.load(tmp_path)
+    model, tokenizer = gpt2.load(tmp_path, "cpu")
     assert model.generate(tokenizer.encode("ab").ids, 4) == continuation(tiny, [5, 99], 4)[0]
