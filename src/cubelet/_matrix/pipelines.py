@@ -128,6 +128,8 @@ def copy_async(pipe: Pipeline, *origins: Any) -> tuple[Tile, ...]:
     ]
     has_room = number - (max(waited, 1) - 1) < pipe._stages
     text = f"this copy would overwrite tiles in use, since all {pipe._stages} stages are taken"
+    if pipe._stages == 1:
+        text = "a pipeline of one stage takes one copy. Give it two, or make it inside the loop"
     _expect(pipe, has_room, "race", text)
     if pipe._barriers is not None:
         copy_engine.start(pipe._barriers, counters, blocks)

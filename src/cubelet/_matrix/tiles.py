@@ -7,6 +7,7 @@ from typing import Any
 
 from cubelet import _lang as cb
 from cubelet._lang import internal
+from cubelet._matrix import windows
 
 _CPU_PANEL = 32
 """Elements: the columns of one plane, so that a product reads a panel from end to end."""
@@ -45,7 +46,7 @@ class Tile:
     def __getitem__(self, index: tuple[Any, Any]) -> Any:
         if not isinstance(index, tuple) or len(index) != 2:
             internal.refuse("A tile takes two indices, as in tile[row, column].")
-        row, column = int(index[0]), int(index[1])
+        row, column = windows.origin(index, 2, "A tile")
         is_inside = (row >= 0) & (row < self.shape[0]) & (column >= 0) & (column < self.shape[1])
         internal.expect(
             is_inside, "bounds", f"an index is out of bounds for a tile of {self.shape}"
