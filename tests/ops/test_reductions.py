@@ -156,7 +156,7 @@ X = np.zeros((2, 3), np.float32)
         (lambda: ops.argmax(X, 0, out=X[0]), "result's dtype, int64"),
         (lambda: ops.sum(X, 0, out=[0, 0, 0]), "out must be an array"),
         (lambda: ops.sum(X, 0, out=np.broadcast_to(X[0, 0], 3)), "out is read-only"),
-        (lambda: ops.reduce(X, max, identity=0), "takes a function"),
+        (lambda: ops.reduce(X, max, identity=0), "must be a function"),
         (lambda: ops.reduce(max, X.astype(int), identity=-math.inf), "int64 cannot hold"),
     ],
 )
@@ -195,3 +195,19 @@ def test_histogram_refuses_bad_input():
             ops.histogram(X, *arguments)
     with pytest.raises(cb.KernelError, match="x is not finite"):
         ops.histogram(np.array([1, np.nan], np.float32))
+
+
+def test_histogram_refuses_edges_that_would_overflow():
+    x = np.array([-3e38, 0, 3e38], np.float32)
+    for limits in (0, 1e300), (-3e38, 3e38):
+        with pytest.raises(cb.LaunchError, match="narrow enough for edges of f32"):
+            ops.histogram(x, 4, limits)
+    with pytest.raises(cb.KernelError, match="span of x overflows"):
+        ops.histogram(x, 4)
+
+
+def test_arguments_come_in_numpys_order():
+    x, out = np.arange(6, dtype=np.float32).reshape(2, 3), np.empty((1, 3))
+    assert ops.sum(x, 0, np.float64, out, True) is out
+    np.testing.assert_array_equal(out, [[3, 5, 7]])
+    np.testing.assert_array_equal(ops.max(x, 0, None, True), [[3, 4, 5]])

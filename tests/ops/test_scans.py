@@ -34,7 +34,7 @@ def test_scan_keeps_the_order_of_its_operands(device):
     # Over 32 tiles reach the second level of the board, and over 1024 the third.
     length = 9_000_001 if is_fast(device) else 70_001
     x = RANDOM.integers(0, 1 << 32, length, np.uint32) | 1 << 16
-    found = ops.scan(x, then, 1 << 16)
+    found = ops.scan(then, x, identity=1 << 16)
     assert found[0] == x[0]
     np.testing.assert_array_equal(found[1:], then(found[:-1], x[1:]))
 
@@ -59,7 +59,7 @@ def test_halves_accumulate_in_f32():
 def test_dtypes_follow_numpy():
     for x in np.ones(5, bool), np.full(5, 200, np.uint8), np.full(5, 0.1):
         np.testing.assert_array_equal(ops.cumsum(x), np.cumsum(x), strict=True)
-    found = ops.scan(np.array([False, True, False]), lambda a, b: a or b, False)
+    found = ops.scan(lambda a, b: a or b, np.array([False, True, False]), identity=False)
     np.testing.assert_array_equal(found, np.array([False, True, True]), strict=True)
 
 
@@ -80,12 +80,13 @@ def test_any_layout_and_out():
     ("arguments", "message"),
     [
         ((max, 0, 2), "axis 2 is out of range"),
-        (("max", 0), "function must be"),
+        (("max", 0), "must be a function"),
         ((max, None), "identity must be a number"),
-        ((max, -np.inf), "identity must be a value of int32"),
-        ((max, 0.5), "identity must be a value of int32"),
+        ((max, -np.inf), "which int32 cannot hold"),
+        ((max, 0.5), "which int32 cannot hold"),
     ],
 )
 def test_bad_input(arguments, message):
+    function, identity, *axis = arguments
     with pytest.raises(cb.LaunchError, match=message):
-        ops.scan(np.ones(3, np.int32), *arguments)
+        ops.scan(function, np.ones(3, np.int32), *axis, identity=identity)

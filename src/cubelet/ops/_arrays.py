@@ -15,17 +15,40 @@ import cubelet as cb
 Array = cb.Array[Any]
 Shape = tuple[int, ...]
 LEAST_TUNED = 1 << 22
+# The remedies for a launch do not serve an operation, which needs its arrays' layouts.
+_UNTRACED = {
+    "fake tensor": "Call cubelet.ops in a cubelet.torch.operator that has its own register_fake.",
+    "traced by JAX": "Call cubelet.ops outside jax.jit, jax.grad and jax.vmap.",
+}
 
 
 def view(x: Any, name: str = "x") -> Array:
     """The same memory as a `cb.Array`. Errors call it `name`."""
     if isinstance(x, cb.Array):
         return x
+    if _wants_gradient(x):
+        raise cb.LaunchError(
+            f"{name} requires grad, and cubelet.ops records no gradient. Pass its .detach(), or "
+            "call this under torch.no_grad() or in a cubelet.torch.operator."
+        )
     try:
         return cb.asarray(x)
     except cb.LaunchError as error:
         message = str(error).replace("The argument of cb.asarray", name)
+        cause = message.partition(". ")[0]
+        for mark, remedy in _UNTRACED.items():
+            message = f"{cause}. {remedy}" if mark in cause else message
         raise cb.LaunchError(message.replace("cb.asarray needs", f"{name} must be")) from None
+
+
+def _wants_gradient(x: Any) -> bool:
+    is_tensor = _library(type(x)) == "torch"
+    return bool(is_tensor and x.requires_grad and sys.modules["torch"].is_grad_enabled())
+
+
+def detached(x: Any) -> Any:
+    """An argument of an operation whose result would have no gradient in PyTorch either."""
+    return x.detach() if _wants_gradient(x) else x
 
 
 def runner(**arrays: Array | None) -> cb.Device:
@@ -56,7 +79,7 @@ def signature(x: Any) -> object:
     kind = type(x)
     if _library(kind) == "torch":
         is_plain = x.layout is sys.modules["torch"].strided and not x.is_nested
-        return (kind, x.shape, x.stride(), x.dtype) if is_plain else None
+        return (kind, x.shape, x.stride(), x.dtype) if is_plain and not _wants_gradient(x) else None
     if kind is np.ndarray or isinstance(x, cb.Array) or _library(kind) == "cupy":
         return kind, x.shape, x.strides, x.dtype
     return None

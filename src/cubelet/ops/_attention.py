@@ -24,7 +24,7 @@ class Blocking(NamedTuple):
 
 
 def attention(
-    q: Any, k: Any, v: Any, causal: bool = False, scale: float | None = None, out: Any = None
+    q: Any, k: Any, v: Any, causal: bool = False, *, scale: float | None = None, out: Any = None
 ) -> Any:
     """`softmax(scale * q @ k.mT) @ v` for arrays of `(batch, heads, length, width)`.
 

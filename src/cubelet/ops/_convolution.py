@@ -34,6 +34,7 @@ def conv2d(
     padding: int | Pair | str = 0,
     dilation: int | Pair = 1,
     groups: int = 1,
+    *,
     out: Any = None,
 ) -> Any:
     """PyTorch's `conv2d`: `(batch, channels, height, width)` images, where the batch is optional,

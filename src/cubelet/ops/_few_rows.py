@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import cubelet as cb
 from cubelet.ops._arrays import Array, ceil_div, unravel
 from cubelet.ops._epilogues import Epilogue, batch_of
+from cubelet.ops._teams import share_out
 from cubelet.ops._tiling import PIECE_BYTES, grid, has_aligned_lines, swapped, total_type
 
 _ROWS_AT_ONCE = 4
@@ -215,13 +216,6 @@ def _sweep_rows(
     matrix = (b[batch_of(b, batch)] if b.ndim > 2 else b)[:, left : left + run]
     (depth, count), totals = matrix.shape, cb.shared((rows, _LONGEST_SWEEP), total)
 
-    def sweep(visit: Any) -> None:
-        whole = count - count % cb.CUBE_DIM
-        for start in range(0, whole, cb.CUBE_DIM):
-            visit(start + cb.UNIT_POS)
-        if whole + cb.UNIT_POS < count:
-            visit(whole + cb.UNIT_POS)
-
     def clear(j: Any) -> None:
         for i in cb.unroll(range(rows)):
             totals[i, j] = 0
@@ -234,9 +228,9 @@ def _sweep_rows(
             for i in cb.unroll(range(rows)):
                 totals[i, j] += sum([factors[i][k] * values[k] for k in range(steps)])
 
-        sweep(visit)
+        share_out(count, visit)
 
-    sweep(clear)
+    share_out(count, clear)
     for first in range(0, depth - _SWEPT_TOGETHER + 1, _SWEPT_TOGETHER):
         add(first, _SWEPT_TOGETHER)
     for first in range(depth - depth % _SWEPT_TOGETHER, depth):

@@ -7,9 +7,20 @@ import math
 import operator
 from typing import Any
 
+import numpy as np
+
 import cubelet as cb
 from cubelet.ops import _reductions
-from cubelet.ops._arrays import Result, ceil_div, is_float, reshaped, runner, scratch, view
+from cubelet.ops._arrays import (
+    Result,
+    ceil_div,
+    detached,
+    is_float,
+    reshaped,
+    runner,
+    scratch,
+    view,
+)
 from cubelet.ops._copying import copy
 from cubelet.ops._teams import in_groups, lanes, vector_width
 
@@ -25,7 +36,7 @@ def histogram(
     A bin includes its lower edge, and the last also its upper one. Elements outside `range` are
     left out. By default that is from the least element to the greatest. `out` is for the counts.
     """
-    source = view(x)
+    source = view(x := detached(x))
     if isinstance(bins, bool) or getattr(bins, "shape", None) or not hasattr(bins, "__index__"):
         raise cb.LaunchError(f"bins must be the number of equal bins, not {type(bins).__name__}.")
     if not 0 < (bins := operator.index(bins)) < 2**31 - 1:
@@ -34,7 +45,7 @@ def histogram(
     has_f64 = device.kind != "webgpu" or "shader-f64" in device.features
     is_single = is_float(source.dtype) and source.dtype.itemsize < 8
     dtype = cb.f64 if has_f64 and not is_single else cb.f32
-    limits: Any = _checked_range((0, 1) if range is None else range)
+    limits: Any = _checked_range((0, 1) if range is None else range, dtype)
     counts, edges = Result(x, (bins,), cb.i64, out), Result(x, (bins + 1,), dtype)
     order = sorted(builtins.range(source.ndim), key=lambda axis: -abs(source.strides[axis]))
     line = reshaped(x, source.transpose(order), (source.size,))
@@ -58,13 +69,17 @@ def histogram(
     return counts.finish(), edges.finish()
 
 
-def _checked_range(limits: Any) -> tuple[float, float]:
+def _checked_range(limits: Any, dtype: Any) -> tuple[float, float]:
     try:
         low, high = map(float, limits)
     except (TypeError, ValueError):
         raise cb.LaunchError(f"range must be two numbers, not {limits!r}.") from None
     if not -math.inf < low <= high < math.inf:
         raise cb.LaunchError(f"range must be finite, with its lower end first, not {limits!r}.")
+    if max(-low, high, high - low) > float(np.finfo(dtype.dtype).max):
+        raise cb.LaunchError(
+            f"range must be narrow enough for edges of {dtype.__name__}, not {limits!r}."
+        )
     return low, high
 
 
@@ -81,6 +96,7 @@ def _prepare(low: Any, high: Any, edges: Any, totals: Any, is_found: cb.Const[bo
         totals[index] = 0
     else:
         assert cb.isfinite(low) and cb.isfinite(high), "x is not finite, so pass a range."
+        assert cb.isfinite(high - low), "the span of x overflows, so pass a range."
 
 
 _wide_prepare = _prepare.with_options(float_bits=64)

@@ -31,9 +31,9 @@ def matmul(
     a: Any,
     b: Any,
     out: Any = None,
+    *,
     epilogue: Callable[..., Any] | None = None,
     arguments: tuple[Any, ...] = (),
-    *,
     dtype: Any = None,
     tf32: bool = False,
 ) -> Any:

@@ -7,7 +7,16 @@ import numbers
 from typing import Any, NamedTuple
 
 import cubelet as cb
-from cubelet.ops._arrays import Result, as_dtype, ceil_div, is_float, reshaped, runner, view
+from cubelet.ops._arrays import (
+    Result,
+    as_dtype,
+    ceil_div,
+    detached,
+    is_float,
+    reshaped,
+    runner,
+    view,
+)
 
 _CODES = {"int8": cb.i8, "int4": cb.u8, "fp8": cb.f8e4m3fn}
 _LARGEST_F32 = (2 - 2.0**-23) * 2.0**127
@@ -42,7 +51,7 @@ def quantize(x: Any, format: str = "int8", block: int = 32, *, out: Any = None) 
     A block's largest magnitude gets the largest code: 127, 7 or 448. A block with a NaN or an
     infinity gets a scale of NaN, so all of it comes back as NaN.
     """
-    source = view(x)
+    source = view(x := detached(x))
     if not isinstance(format, str) or format not in _CODES:
         raise cb.LaunchError(f"format must be 'int8', 'int4' or 'fp8', not {format!r}.")
     if not is_float(source.dtype) or source.ndim == 0:

@@ -11,7 +11,7 @@ import numpy as np
 
 import cubelet as cb
 from cubelet.ops import _philox
-from cubelet.ops._arrays import Result, as_dtype, ceil_div, view
+from cubelet.ops._arrays import Result, as_dtype, ceil_div, detached, view
 from cubelet.ops._philox import LANES
 
 Size = int | tuple[int, ...] | None
@@ -79,13 +79,13 @@ def _result(size: Size, dtype: Any, default: Any, like: Any, out: Any) -> Result
     if out is not None:
         like, default = out, view(out, "out").dtype
     if size is None:
-        shape = () if like is None else view(like, "like").shape
+        shape = () if like is None else view(detached(like), "like").shape
     else:
         lengths: Any = size if isinstance(size, tuple | list) else (size,)
         if not all(isinstance(each, numbers.Integral) and int(each) >= 0 for each in lengths):
             raise cb.LaunchError(f"size must be a length or a tuple of lengths, not {size!r}.")
         shape = tuple(map(operator.index, lengths))
-    like = np.empty(0) if like is None else like
+    like = np.empty(0) if like is None else detached(like)
     return Result(like, shape, as_dtype(default if dtype is None else dtype), out, dense=True)
 
 

@@ -9,14 +9,13 @@ import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 import cubelet as cb
 from cubelet.ops._arrays import (
     Array,
     Result,
     Shape,
     as_dtype,
+    detached,
     is_float,
     merged_axes,
     normal_axes,
@@ -25,31 +24,38 @@ from cubelet.ops._arrays import (
     view,
 )
 from cubelet.ops._folding import Fold, fold_last_axis
+from cubelet.ops._monoids import (
+    Dtype,
+    accumulator,
+    check_function,
+    checked_identity,
+    limits,
+    total_dtype,
+)
 
 Axis = int | tuple[int, ...] | None
-Dtype = np.dtype[Any]
 
 
 def sum(
-    x: Any, axis: Axis = None, *, dtype: Any = None, keepdims: bool = False, out: Any = None
+    x: Any, axis: Axis = None, dtype: Any = None, out: Any = None, keepdims: bool = False
 ) -> Any:
     """The sum over some axes, or all. Integers and booleans give 64 bits, unless `dtype` says."""
     source = view(x)
-    dtype = _total_dtype(source.dtype) if dtype is None else as_dtype(dtype)
+    dtype = total_dtype(source.dtype) if dtype is None else as_dtype(dtype)
     return _reduce(x, source, axis, keepdims, out, _fold(operator.add, 0, dtype), dtype)
 
 
 def prod(
-    x: Any, axis: Axis = None, *, dtype: Any = None, keepdims: bool = False, out: Any = None
+    x: Any, axis: Axis = None, dtype: Any = None, out: Any = None, keepdims: bool = False
 ) -> Any:
     """The product over some axes, or all, with the dtypes of `sum`."""
     source = view(x)
-    dtype = _total_dtype(source.dtype) if dtype is None else as_dtype(dtype)
+    dtype = total_dtype(source.dtype) if dtype is None else as_dtype(dtype)
     return _reduce(x, source, axis, keepdims, out, _fold(operator.mul, 1, dtype), dtype)
 
 
 def mean(
-    x: Any, axis: Axis = None, *, dtype: Any = None, keepdims: bool = False, out: Any = None
+    x: Any, axis: Axis = None, dtype: Any = None, out: Any = None, keepdims: bool = False
 ) -> Any:
     """The mean over some axes, or all. Integers and booleans give f64, unless `dtype` says."""
     source = view(x)
@@ -61,24 +67,24 @@ def mean(
     return _reduce(x, source, axis, keepdims, out, fold, dtype, divides=True)
 
 
-def min(x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None) -> Any:
+def min(x: Any, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Any:
     """The least element over some axes, or all. It is NaN if any is."""
     return _extreme("min", x, axis, keepdims, out)
 
 
-def max(x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None) -> Any:
+def max(x: Any, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Any:
     """The greatest element over some axes, or all. It is NaN if any is."""
     return _extreme("max", x, axis, keepdims, out)
 
 
-def argmin(x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None) -> Any:
+def argmin(x: Any, axis: Axis = None, out: Any = None, *, keepdims: bool = False) -> Any:
     """Where the first NaN, or else the first least, is. Several axes count in C order."""
-    return _extreme("argmin", x, axis, keepdims, out)
+    return _extreme("argmin", detached(x), axis, keepdims, out)
 
 
-def argmax(x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None) -> Any:
+def argmax(x: Any, axis: Axis = None, out: Any = None, *, keepdims: bool = False) -> Any:
     """Where the first NaN, or else the first greatest, is. Several axes count in C order."""
-    return _extreme("argmax", x, axis, keepdims, out)
+    return _extreme("argmax", detached(x), axis, keepdims, out)
 
 
 def reduce(
@@ -96,49 +102,18 @@ def reduce(
     It is compiled as a kernel's helper is. `function(identity, a)` must equal `a`. The result has
     the dtype of `x`, unless `dtype` says.
     """
-    if not callable(function):
-        raise cb.LaunchError(
-            f"reduce takes a function of two values first, not {type(function).__name__}."
-        )
+    check_function(function)
     source = view(x)
     dtype = source.dtype if dtype is None else as_dtype(dtype)
-    fold = _fold(function, _identity(identity, dtype), dtype, is_users=True)
+    fold = _fold(function, checked_identity(identity, dtype), dtype, is_users=True)
     return _reduce(x, source, axis, keepdims, out, fold, dtype)
-
-
-def _identity(given: Any, dtype: Dtype) -> Any:
-    number = given.item() if isinstance(given, np.generic) else given
-    if not isinstance(number, int | float):
-        raise cb.LaunchError(f"identity must be a number, not {type(given).__name__}.")
-    if is_float(dtype):
-        return float(number)
-    low, high = _limits(dtype)
-    if not low <= number <= high or number != int(number):
-        raise cb.LaunchError(f"identity is {given!r}, which {dtype} cannot hold.")
-    return int(number)
-
-
-def _limits(dtype: Dtype) -> tuple[Any, Any]:
-    if is_float(dtype):
-        return -math.inf, math.inf
-    return (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-
-
-def _total_dtype(dtype: Dtype) -> Dtype:
-    return dtype if is_float(dtype) else np.dtype("u8" if dtype.kind == "u" else "i8")
-
-
-def _accumulator(dtype: Dtype) -> Any:
-    if is_float(dtype):
-        return cb.f64 if dtype.itemsize == 8 else cb.f32
-    return bool if dtype.kind == "b" else getattr(cb, f"{dtype.kind}{8 * dtype.itemsize}")
 
 
 @functools.lru_cache(maxsize=256)
 def _fold(
     function: Callable[[Any, Any], Any], identity: Any, dtype: Dtype, is_users: bool = False
 ) -> Fold:
-    return Fold(function, identity, _accumulator(dtype), is_users=is_users)
+    return Fold(function, identity, accumulator(dtype), is_users=is_users)
 
 
 def _least(a: Any, b: Any) -> Any:
@@ -165,15 +140,15 @@ def _is_greater(a: Any, b: Any) -> Any:
 @functools.cache
 def _extreme_fold(name: str, dtype: Dtype) -> Fold:
     is_narrow = dtype.itemsize < 4 and not is_float(dtype)
-    accumulator = cb.i32 if is_narrow else _accumulator(dtype)
+    wide = cb.i32 if is_narrow else accumulator(dtype)
     functions: dict[str, Any] = {
         "min": _least,
         "max": _greatest,
         "argmin": _is_less,
         "argmax": _is_greater,
     }
-    identity = _limits(dtype)[name.endswith("min")]
-    return Fold(functions[name], identity, accumulator, name.startswith("arg"))
+    identity = limits(dtype)[name.endswith("min")]
+    return Fold(functions[name], identity, wide, name.startswith("arg"))
 
 
 def _extreme(name: str, x: Any, axis: Axis, keepdims: bool, out: Any) -> Any:

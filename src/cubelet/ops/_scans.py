@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -24,6 +23,7 @@ from cubelet.ops._arrays import (
     scratch,
     view,
 )
+from cubelet.ops._monoids import accumulator, check_function, checked_identity, total_dtype
 
 Monoid = tuple[Callable[[Any, Any], Any], Any, Any]
 """A function, its identity, and the type that it accumulates in."""
@@ -32,26 +32,24 @@ _LONGEST_CHUNK = 1 << 14
 _UNITS_TO_FILL_A_GPU = 1 << 17
 
 
-def cumsum(x: Any, axis: int | None = None, dtype: Any = None, *, out: Any = None) -> Any:
+def cumsum(x: Any, axis: int | None = None, dtype: Any = None, out: Any = None) -> Any:
     """The running sums along `axis`, or of the flattened array.
 
     Floats keep their dtype. Integers and bools give i64, or u64 if unsigned.
     """
-    given = view(x).dtype
-    if dtype is None:
-        dtype = given if is_float(given) else cb.u64 if given.kind == "u" else cb.i64
+    dtype = total_dtype(view(x).dtype) if dtype is None else as_dtype(dtype)
     # Adding +0 would lose the sign of -0.
-    zero = -0.0 if is_float(as_dtype(dtype)) else 0
-    return scan(x, operator.add, zero, axis, dtype, out=out)
+    zero = -0.0 if is_float(dtype) else 0
+    return scan(operator.add, x, axis, identity=zero, dtype=dtype, out=out)
 
 
 def scan(
-    x: Any,
     function: Callable[[Any, Any], Any],
-    identity: Any,
+    x: Any,
     axis: int | None = None,
-    dtype: Any = None,
     *,
+    identity: Any,
+    dtype: Any = None,
     out: Any = None,
 ) -> Any:
     """The running results of `function(earlier, later)` along `axis`, or of the flattened array.
@@ -59,6 +57,7 @@ def scan(
     `function` must be associative, and leave a value as it is when `identity` is on either side.
     The result has `dtype`, or else that of `x`.
     """
+    check_function(function)
     source = view(x)
     dtype = source.dtype if dtype is None else as_dtype(dtype)
     monoid = _monoid(function, identity, dtype)
@@ -72,19 +71,8 @@ def scan(
 
 
 def _monoid(function: Any, identity: Any, dtype: np.dtype[Any]) -> Monoid:
-    if not callable(function):
-        raise cb.LaunchError(f"function must be a function of two numbers, not {function!r}.")
-    if not isinstance(identity, numbers.Real | np.generic):
-        raise cb.LaunchError(f"identity must be a number, not {identity!r}.")
-    number: Any = identity
-    if is_float(dtype):
-        wide = cb.f64 if dtype.itemsize == 8 else cb.f32
-        return function, wide(float(number)), wide
-    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    if not low <= number <= high or number != int(number):
-        raise cb.LaunchError(f"identity must be a value of {dtype}, not {identity!r}.")
-    exact = bool if dtype.kind == "b" else getattr(cb, f"{dtype.kind}{8 * dtype.itemsize}")
-    return function, exact(int(number)), exact
+    wide = accumulator(dtype)
+    return function, wide(checked_identity(identity, dtype)), wide
 
 
 def accumulate(like: Any, counts: Array) -> None:

@@ -11,6 +11,7 @@ from cubelet.ops._arrays import (
     Array,
     Result,
     ceil_div,
+    detached,
     is_float,
     normal_axis,
     reshaped,
@@ -50,7 +51,7 @@ def sort(
 
 def argsort(x: Any, axis: int | None = -1, *, descending: bool = False, out: Any = None) -> Any:
     """The i64 positions that `sort` takes its elements from. Equal elements keep their order."""
-    return _sorted(x, axis, descending, {"indices": out})[0]
+    return _sorted(detached(x), axis, descending, {"indices": out})[0]
 
 
 def _sorted(x: Any, axis: int | None, descending: bool, outs: dict[str, Any]) -> tuple[Any, ...]:
