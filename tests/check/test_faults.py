@@ -22,6 +22,16 @@ def test_the_tail_of_a_tile_is_never_filled(twins):
     assert (error.index, error.shape) == ((36,), (64,))
 
 
+def test_arrays_made_in_one_statement_keep_their_names():
+    @cb.kernel
+    def copy():
+        first, (second, unit) = cb.shared(1, int), (cb.shared(1, int), cb.UNIT_POS)
+        first[unit] = second[unit]
+
+    with cb.use("check"), pytest.raises(cb.KernelError, match=r"reads second\[0\]"):
+        copy[1, 1]()
+
+
 def test_shared_bins_are_never_cleared(twins):
     @cb.kernel
     def histogram(fixed: cb.Const, out):

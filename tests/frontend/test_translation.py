@@ -81,6 +81,10 @@ PROGRAMS = [
     "for i in range(n):\n x[0] = i + 5\n break",
     "x[0] = cb.comptime(sum(sorted({3, 1, 2})[:2]) + x.ndim)",
     "x[0] = functools.reduce(lambda a, b: a * 2 + b, x, 1)",
+    "f = functools.partial(max, 2) if x.ndim else None\nx[0] = f(x[0])\nx[1] = f(n)",
+    "f = functools.partial(lambda a, b, c: a - b * c, x[3], c=n)\nx[0] = f(2) + f(b=3, c=x[1])",
+    "x[0] = sum(map(functools.partial(functools.partial(min, n), x[2]), x))",
+    "f = functools.partial(Pair, b=n)\nif f: x[0] = f(1).b",
 ]
 
 
@@ -121,6 +125,8 @@ def test_agrees_with_python(body):
         ("print(*[n] * 251)", "250 run-time numbers"),
         ("x[0] = 10 ** 10**9", "bits"),
         ("z = zip(x, x)\nfor p in z: pass\nfor p in z: pass", "used up"),
+        ("functools.partial(3)", "must be callable"),
+        ("functools.partial(n, 1)(2)", "Cannot call an int"),
         ("return n", "cannot return a value"),
         (
             "a = cb.local(2, float)\nfor i in range(n):\n b = cb.local(2, float)\n"

@@ -34,6 +34,7 @@ from cubelet._frontend.values import (
     KernelObject,
     Method,
     Object,
+    Partial,
     article,
     describe,
     is_constant,
@@ -128,6 +129,9 @@ def _call(
             return _inline_closure(context, function, arguments, keywords)
         case FunctionType() if is_users(function):
             return _inline_function(context, function, arguments, keywords)
+        case Partial():
+            arguments = [*function.arguments, *arguments]
+            return _call(context, function.function, arguments, {**function.keywords, **keywords})
         case functools.partial():
             first = admission.admit(context, function.args, "an argument")
             named = {

@@ -29,6 +29,7 @@ from cubelet._frontend.values import (
     Method,
     Number,
     Object,
+    Partial,
     Truth,
     Unusable,
     View,
@@ -71,7 +72,7 @@ def truth(context: Context, value: Object) -> Truth:
             return truth(context, calls.call(context, method, []))
     if isinstance(value, Range):
         return Counter(context, value).is_nonempty()
-    if isinstance(value, KernelObject) and not isinstance(value, Closure | Method):
+    if isinstance(value, KernelObject) and not isinstance(value, Closure | Method | Partial):
         remedy = " Test an element, len(x), or `x is not None`." if isinstance(value, View) else ""
         raise context.error(f"Cannot tell whether {describe(value)} is true.{remedy}")
     return bool(value)

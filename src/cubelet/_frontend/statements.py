@@ -65,14 +65,26 @@ def _expression(context: Context, node: ast.Expr) -> None:
 def _assign(context: Context, targets: Sequence[ast.expr], node: ast.expr | None) -> None:
     if node is None:
         return
-    outer = context.naming
-    context.naming = targets[0].id if isinstance(targets[0], ast.Name) else outer
-    try:
-        value = expressions.evaluate(context, node)
-    finally:
-        context.naming = outer
+    value = _named(context, targets[0], node)
     for target in targets:
         assignment.assign(context, target, value)
+
+
+def _named(context: Context, target: ast.expr, node: ast.expr) -> Object:
+    """Evaluate `node`, so that messages call an array that it makes by its variable's name."""
+    if (
+        isinstance(target, ast.Tuple)
+        and isinstance(node, ast.Tuple)
+        and len(target.elts) == len(node.elts)
+        and not any(isinstance(each, ast.Starred) for each in (*target.elts, *node.elts))
+    ):
+        return tuple(_named(context, *pair) for pair in zip(target.elts, node.elts, strict=True))
+    outer = context.naming
+    context.naming = target.id if isinstance(target, ast.Name) else outer
+    try:
+        return expressions.evaluate(context, node)
+    finally:
+        context.naming = outer
 
 
 def _augmented(context: Context, node: ast.AugAssign) -> None:

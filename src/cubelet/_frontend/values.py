@@ -119,6 +119,16 @@ class Method(KernelObject):
 
 
 @dataclass(frozen=True, eq=False, slots=True)
+class Partial(KernelObject):
+    """A `functools.partial` that holds something which Python cannot."""
+
+    function: Object
+    arguments: tuple[Object, ...]
+    keywords: Mapping[str, Object]
+    description = "a function"
+
+
+@dataclass(frozen=True, eq=False, slots=True)
 class Text(KernelObject):
     """An f-string that shows run-time scalars, each with its format specification."""
 

@@ -35,6 +35,7 @@ from cubelet._frontend.values import (
     KernelObject,
     Number,
     Object,
+    Partial,
     Size,
     View,
     describe,
@@ -216,6 +217,15 @@ lowers(sum)(lambda context, iterable, /, start=0: _accumulate(context, ast.Add, 
 lowers(math.prod)(
     lambda context, iterable, /, *, start=1: _accumulate(context, ast.Mult, iterable, start)
 )
+
+
+@lowers(functools.partial)
+def _partial(
+    context: Context, function: Object, /, *arguments: Object, **keywords: Object
+) -> Object:
+    if is_constant((function, *arguments, *keywords.values())):
+        return calls.python_call(context, functools.partial, [function, *arguments], keywords)
+    return Partial(function, arguments, keywords)
 
 
 @lowers(functools.reduce)
