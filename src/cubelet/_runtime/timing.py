@@ -34,7 +34,7 @@ class Timing:
 
     def __init__(self, samples: Sequence[float]) -> None:
         self.samples: tuple[float, ...] = tuple(samples)
-        """Each is the mean of a batch of calls."""
+        """The samples, each the mean of a batch of calls."""
 
     @property
     def median(self) -> float:
