@@ -294,7 +294,10 @@ def ones(*shape, dtype=np.float32):
         (lambda: ops.matmul(ones(2), ones(2, dtype=float)), "float32 but b is float64"),
         (lambda: ops.matmul(*[ones(2, dtype=np.int64)] * 2), "not int64"),
         (lambda: ops.matmul(ones(2), ones(2), dtype=cb.i32), "in an epilogue"),
-        (lambda: ops.matmul(ones(2), ones(2), None, shifted, ones(2)), "must be a tuple"),
+        (
+            lambda: ops.matmul(ones(2), ones(2), epilogue=shifted, arguments=ones(2)),
+            "must be a tuple",
+        ),
         (lambda: ops.attention(ones(3, 2, 8), *[ones(2, 2, 8)] * 2), "3 heads"),
         (lambda: ops.attention(*[ones(2, 257)] * 3), "at most 256"),
         (lambda: ops.attention(ones(2, 8), ones(2, 8), ones(3, 8)), "only in width"),
