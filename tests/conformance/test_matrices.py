@@ -237,6 +237,17 @@ def test_misuse_of_a_pipeline_is_a_fault_at_the_users_line(device, mistake, kind
     assert (caught.value.kind, caught.value.line) == (kind, mistake.__code__.co_firstlineno + line)
 
 
+def test_check_finds_units_that_copy_different_blocks():
+    @cb.kernel
+    def run(x):
+        pipe = cb.pipeline((x, (16, 8)))
+        cb.copy_async(pipe, (cb.PLANE_POS, 0))
+        pipe.wait()
+
+    with cb.use("check"), pytest.raises(cb.KernelError, match="different indices"):
+        run[1, 64](np.ones((32, 8), np.float32))
+
+
 def test_inline_ptx_runs_where_the_target_allows(device):
     @device.kernel
     def run(x, out):

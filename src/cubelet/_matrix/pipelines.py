@@ -31,6 +31,8 @@ class Pipeline:
     _counters: Any
     _barriers: Any
     """None unless the copy engine does the work."""
+    _digests: Any = None
+    """Under `check`, a digest of the indices that this unit has given, and room for unit 0's."""
 
     def wait(self) -> tuple[Tile, ...]:
         """Wait for the oldest copy, and give its tiles. Those of the last wait are given up."""
@@ -39,7 +41,7 @@ class Pipeline:
         is_coming = number < counters[ISSUED]
         _expect(self, is_coming, "barrier", "this waits for a copy that was never started")
         if self._barriers is None:
-            _wait_for_units(self, counters[ISSUED] - number - 1)
+            _wait_for_units(self, number)
         else:
             copy_engine.wait(self._barriers, counters)
         counters[WAITED] = number + 1
@@ -71,7 +73,11 @@ def pipeline(*sources: tuple[Any, tuple[int, ...]], stages: int = 2) -> Pipeline
         internal.at_end(_drain, counters)
     cb.sync_cube()
     tiles.reset(counters)
-    return Pipeline(found, stages, counters, None)
+    if cb.target().kind != "check":
+        return Pipeline(found, stages, counters, None)
+    own = cb.local(1, cb.u32)
+    own[0] = 0
+    return Pipeline(found, stages, counters, None, (own, cb.shared(2, cb.u32)))
 
 
 def _source(pair: Any, stages: int) -> _Source:
@@ -126,6 +132,9 @@ def copy_async(pipe: Pipeline, *origins: Any) -> tuple[Tile, ...]:
         )
         for tile, each, at in zip(targets, sources, origins, strict=True)
     ]
+    if pipe._digests is not None:
+        for index in [index for _, window, _ in blocks for index in window.at]:
+            pipe._digests[0][0] = pipe._digests[0][0] * 1_000_003 + cb.u32(index)
     has_room = number - (max(waited, 1) - 1) < pipe._stages
     text = f"this copy would overwrite tiles in use, since all {pipe._stages} stages are taken"
     if pipe._stages == 1:
@@ -149,13 +158,23 @@ def _copy_with_units(blocks: Any) -> None:
         internal.instruction("cp.async.commit_group;")
 
 
-def _wait_for_units(pipe: Pipeline, later: Any) -> None:
+def _wait_for_units(pipe: Pipeline, number: Any) -> None:
+    later = pipe._counters[ISSUED] - number - 1
     if cb.target().compute_capability >= 80:
         for count in cb.unroll(range(pipe._stages)):
             if later == count:
                 internal.instruction(f"cp.async.wait_group {count};")
         tiles.publish()
+    if pipe._digests is None:
+        cb.sync_cube()
+        return
+    # TMA would take one unit's indices for all. The slots alternate, so that one barrier serves.
+    own, first = pipe._digests
+    if cb.UNIT_POS == 0:
+        first[number % 2] = own[0]
     cb.sync_cube()
+    text = "the units of the cube gave cb.copy_async different indices before this wait"
+    internal.expect(own[0] == first[number % 2], "barrier", text)
 
 
 def _drain(counters: Any) -> None:
