@@ -8,6 +8,7 @@ import pytest
 
 import cubelet as cb
 from cubelet import ops
+from cubelet.ops._arrays import ceil_div
 
 
 def numbers(shape, dtype=np.float32):
@@ -139,6 +140,27 @@ def test_the_result_is_of_the_callers_library(library):
     assert type(total) is type(x)
     assert total.tolist() == [40] * 3
     assert ops.argmax(x, 1).tolist() == [0] * 3
+
+
+def test_a_capture_refuses_to_make_a_jax_result():
+    x = pytest.importorskip("jax.numpy").arange(40.0)
+    with cb.capture() as graph:
+        with pytest.raises(cb.LaunchError, match="cannot refill a JAX array"):
+            ops.argmax(x)
+        position = ops.argmax(cb.asarray(x))
+    graph.replay()
+    assert int(position) == 39
+
+
+def test_tiles_are_counted_along_the_longest_axis():
+    @cb.kernel
+    def tiles(out, length):
+        out[0] = ceil_div(length, 128)
+
+    out = np.zeros(1, np.int32)
+    for length, expected in (0, 0), (128, 1), (129, 2), (2**31 - 1, 2**24):
+        tiles.over(1)(out, length)
+        assert out[0] == expected
 
 
 X = np.zeros((2, 3), np.float32)

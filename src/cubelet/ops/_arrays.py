@@ -156,6 +156,8 @@ class Result:
     ) -> None:
         self._final: Array | None = None
         self._is_jax = out is None and _library(type(like)) == "jax"
+        if self._is_jax:
+            _refuse_capture()
         if out is None:
             self._given = empty(like, shape, dtype)
             self.array = view(self._given)
@@ -178,6 +180,16 @@ class Result:
         if self._is_jax:
             return sys.modules["jax"].dlpack.from_dlpack(self._given)
         return self._given
+
+
+def _refuse_capture() -> None:
+    try:
+        cb.empty(0, cb.u8, "cpu").numpy()  # Only a capture forbids a read.
+    except cb.LaunchError:
+        raise cb.LaunchError(
+            "A replay cannot refill a JAX array, which is immutable. Inside cb.capture(), pass the "
+            "cb.asarray of the input, or an out."
+        ) from None
 
 
 def _checked_out(out: Any, shape: Shape, dtype: np.dtype[Any]) -> Array:
@@ -274,7 +286,8 @@ def is_worth_tuning(device: cb.Device, x: Array) -> bool:
 
 
 def ceil_div(a: Any, b: Any) -> Any:
-    return (a + (b - 1)) // b
+    # Adding `b - 1` first would overflow, in a kernel, for the longest axes.
+    return (a - 1) // b + 1
 
 
 def unravel(flat: Any, shape: Any) -> Any:
