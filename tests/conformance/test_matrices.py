@@ -102,18 +102,21 @@ def test_older_hardware_multiplies_too(device, hardware, name):
 
 @pytest.mark.parametrize("name", ["f16", "f32", "i8"])
 def test_each_plane_multiplies_its_own_matrices(device, name):
+    # A small plane would hold so much in each unit that a software driver takes minutes.
+    rows, depth = (16, 32) if device.target.plane_dim >= 8 else (4, 8)
+
     @device.kernel
     def run(a, b, out):
         at = cb.CUBE_POS * cb.PLANE_COUNT + cb.PLANE_POS
-        total = cb.matrix.load(out, (16, 8), (at, 0, 0), owner="plane")
-        for k in range(0, a.shape[2], 32):
-            left = cb.matrix.load(a, (16, 32), (at, 0, k), owner="plane")
-            right = cb.matrix.load(b, (32, 8), (at, k, 0), owner="plane")
+        total = cb.matrix.load(out, (rows, 8), (at, 0, 0), owner="plane")
+        for k in range(0, a.shape[2], depth):
+            left = cb.matrix.load(a, (rows, depth), (at, 0, k), owner="plane")
+            right = cb.matrix.load(b, (depth, 8), (at, k, 0), owner="plane")
             total = cb.matrix.mma(left, right, total, tf32=True)
         total.store(out, (at, 0, 0))
 
-    a, b = small_integers((6, 13, 40), name), small_integers((6, 40, 7), name, 1)
-    out = np.ones((6, 13, 7), np.int32 if name == "i8" else np.float32)
+    a, b = small_integers((6, rows - 3, 40), name), small_integers((6, 40, 7), name, 1)
+    out = np.ones((6, rows - 3, 7), np.int32 if name == "i8" else np.float32)
     run[3, 2 * device.target.plane_dim](a, b, out)
     assert_same(out, a.astype(float) @ b.astype(float) + 1)
 
