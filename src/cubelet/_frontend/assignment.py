@@ -1,4 +1,4 @@
-"""The targets of assignment: names, patterns, elements and lanes."""
+"""The targets of assignment: names, patterns, elements, rows and lanes."""
 
 from __future__ import annotations
 
@@ -56,18 +56,38 @@ def _unpack(context: Context, targets: list[ast.expr], value: Object) -> None:
 
 
 def _rows(context: Context, view: View, count: int) -> Object:
-    """What `a, b, c = x[i]` unpacks. A length known only at run time is checked then."""
-    length = view.shape[0]
-    if isinstance(length, int):
+    """What `a, b, c = x[i]` unpacks."""
+    if isinstance(view.shape[0], int):
         return view
-    fits = sizes.test(context, ops.eq, length, count)
     text = "cannot unpack ", Field(), f" items of `{view.name}` into {count} targets"
-    context.report(fits, Fault("bounds", Message(text)), length)
-    if context.options.checked:
-        view = replace(view, guard=sizes.both(context, view.guard, fits))
-    return tuple(
-        memory.element_or_view(context, views.row(context, view, at)) for at in range(count)
-    )
+    rows = _counted_rows(context, view, count, Message(text))
+    return tuple(memory.element_or_view(context, row) for row in rows)
+
+
+def _counted_rows(context: Context, view: View, count: int, message: Message) -> list[View]:
+    """The rows of a view that should have `count`. A length known at run time is checked then."""
+    length = view.shape[0]
+    if not isinstance(length, int):
+        fits = sizes.test(context, ops.eq, length, count)
+        context.report(fits, Fault("bounds", message), length)
+        if context.options.checked:
+            view = replace(view, guard=sizes.both(context, view.guard, fits))
+    return [views.row(context, view, at) for at in range(count)]
+
+
+def _store(context: Context, view: View, value: Object) -> None:
+    """An element, or a row from a tuple or a vector, as in `x[i] = a, b, c`."""
+    is_spread = is_vector(value) and len(view.shape) == 1 and not view.lanes
+    if not (view.shape and (isinstance(value, tuple) or is_spread)):
+        memory.store(context, view, value)
+        return
+    items, length = iteration.unpack(context, value), view.shape[0]
+    if isinstance(length, int) and length != len(items):
+        raise context.error(f"Cannot store {len(items)} values in {length} items of `{view.name}`.")
+    text = f"cannot store {len(items)} values in ", Field(), f" items of `{view.name}`"
+    rows = _counted_rows(context, view, len(items), Message(text))
+    for row, item in zip(rows, items, strict=True):
+        _store(context, row, item)
 
 
 def place(context: Context, target: ast.expr) -> Place:
@@ -88,7 +108,7 @@ def place(context: Context, target: ast.expr) -> Place:
         view = (views.lane if is_element else views.subscript)(context, owner, key)
         return Place(
             lambda: memory.element_or_view(context, view),
-            lambda new: memory.store(context, view, new),
+            lambda new: _store(context, view, new),
         )
     if is_vector(owner):
         return _lane(context, target.value, owner, key)

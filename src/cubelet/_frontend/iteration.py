@@ -153,6 +153,8 @@ def unrolled(context: Context, iterable: Object) -> Items:
     found = items(context, iterable)
     if not isinstance(found.count, int):
         reason = context.why(found.count)
+        if isinstance(iterable, View):
+            reason += " Or unpack the items into names, as in `a, b, c = x[i]`."
         raise context.error(
             f"The number of items to unroll must be a compile-time constant, but {reason}"
         )

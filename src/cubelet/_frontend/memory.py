@@ -69,8 +69,8 @@ def store(context: Context, view: View, operand: Object) -> None:
     if view.shape:
         raise context.error(
             f"This assigns to {'a row' if len(view.shape) == 1 else 'a block'} of `{view.name}`, "
-            "but a kernel stores one element at a time. Give an index for every axis, in a loop "
-            "if need be."
+            "but a kernel stores one element at a time, or a tuple of them. Give an index for "
+            "every axis, in a loop if need be."
         )
     if view.space is Space.TABLE:
         raise context.error("A cb.table is frozen. Pass an array as an argument, or use cb.local.")
