@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import cubelet as cb
+from support.latitude import is_subnormal
 from support.values import FLOATS, INTEGERS, assert_same, dtype_of, edge_values, wrap
 
 
@@ -121,6 +122,8 @@ def test_a_store_converts(device, source):
             out[cb.index()] = x[cb.index()]
 
     x = np.array(edge_values(source), dtype_of(source))
+    if device.is_webgpu and source in FLOATS:
+        x = x[~is_subnormal(x)]  # which it may take for zero
     names = ["bool", *FLOATS, *([] if source in FLOATS else INTEGERS)]
     outs = tuple(np.zeros(len(x), dtype_of(name)) for name in names)
     run.over(len(x))(x, outs)

@@ -251,3 +251,22 @@ def test_mistakes_are_refused(mistake, message):
 
     with pytest.raises(cb.CompileError, match=message):
         run.over(1)(np.ones(1, np.float32))
+
+
+@pytest.mark.parametrize("name", ["i8", "i16", "i32", "u32", "i64"])
+def test_extremes_of_negated_lanes(device, name):
+    """NVIDIA's compilers drop a negation when they join two of these operations into one."""
+
+    @device.kernel
+    def run(x, out):
+        i = cb.index()
+        out[i, 0], out[i, 1] = (-x[i]).min(), (-x[i]).max()
+        out[i, 2] = min(-abs(x[i][0]), x[i][1], -x[i][2], ~x[i][3], abs(x[i][4]))
+        out[i, 3] = max(x[i][0] * ~out.dtype(0), x[i][1] - x[i][2], -x[i][3], -x[i][4])
+
+    x = np.random.default_rng(0).integers(-(2**63), 2**63, (500, 12)).astype(dtype_of(name))
+    out = np.zeros((500, 4), x.dtype)
+    run.over(500)(cb.as_vectors(x.ravel(), 12), out)
+    a, b, c, d, e = x.T[:5]
+    mixed = np.min([-abs(a), b, -c, ~d, abs(e)], 0), np.max([-a, b - c, -d, -e], 0)
+    assert_same(out.T, np.stack([(-x).min(1), (-x).max(1), *mixed]))

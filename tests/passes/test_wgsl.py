@@ -166,14 +166,3 @@ def test_narrow_shared_arrays_may_fill_shared_memory(device, hardware, dtype):
     expected = x[::-1].copy()
     reverse[1, 256](x)
     assert_same(x, expected)
-
-
-def test_the_least_of_negated_lanes(device):
-    @device.kernel
-    def run(x, out):
-        out[cb.index()] = (-x[cb.index()]).min()
-
-    x = np.random.default_rng(0).integers(1 - 2**31, 2**31, (500, 12)).astype(np.int32)
-    out = np.zeros(500, np.int32)
-    run.over(500)(cb.as_vectors(x.ravel(), 12), out)
-    assert_same(out, (-x).min(1))

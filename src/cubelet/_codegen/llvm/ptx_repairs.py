@@ -20,6 +20,14 @@ def _negation(match: re.Match[str]) -> str:
     )
 
 
+def _wide_negation(match: re.Match[str]) -> str:
+    """It drops the negation of an operand when it joins two `min` or `max` into one of three."""
+    bits, result, operand = match.groups()
+    return (
+        f"{{ .reg .b{bits} %less; add.s{bits} %less, {operand}, -1; not.b{bits} {result}, %less; }}"
+    )
+
+
 def _packed_integers(match: re.Match[str]) -> str:
     """It loses the constant of an operation on a pair of 16-bit integers of which one is unused."""
     name, result, left, right = match.groups()
@@ -57,6 +65,7 @@ def _header(match: re.Match[str]) -> str:
 _REPAIRS = (
     (re.compile(r"^\.address_size 64$", re.MULTILINE), _header),
     (re.compile(r"\b(neg|abs)\.s16\s+(%\w+), (%\w+);"), _negation),
+    (re.compile(r"\bneg\.s(32|64)\s+(%\w+), (%\w+);"), _wide_negation),
     (re.compile(r"\b(\w+\.[su]16)x2\s+(%\w+), (\S+), (\S+);"), _packed_integers),
     (re.compile(r"\b(st[.\w]*\.b(8|16|32)\s+\[[^]]+\], )([^;]+);"), _narrow_store),
 )
