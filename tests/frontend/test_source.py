@@ -149,6 +149,18 @@ def test_lambdas_on_one_line_are_not_guessed_without_columns():
     assert "several lambdas" in subprocess.run(command, capture_output=True, text=True).stderr
 
 
+def test_constant_lambdas_on_one_line_are_told_apart():
+    functions = (lambda: 1), (lambda: 1.5), (lambda: 2 + 2), (lambda k=7: 5), (lambda: True)
+
+    @cb.kernel
+    def fill(x):
+        for i, function in enumerate(functions):
+            x[i] = function()
+
+    fill.over(1)(x := np.zeros(5))
+    assert x.tolist() == [1, 1.5, 4, 5, 1]
+
+
 def test_from_source_normalises_the_name_as_python_does():
     assert cb.from_source("def \u00b5(): pass", "\u00b5").__name__ == "\u03bc"
     with pytest.raises(cb.CompileError, match="not bytes"):

@@ -65,7 +65,7 @@ class Source:
             return None
         nodes = self._nodes.get(key, [])
         if len(nodes) > 1:  # lambdas on one line: the innermost that holds all the instructions
-            if not any(end for *_, end in code.co_positions()):
+            if all(end is None for *_, end in code.co_positions()):
                 raise CompileError(
                     f"Line {key[0]} of {self.file} has several lambdas, and this Python keeps no "
                     "columns (no_debug_ranges) to tell them apart. Give each its own line."
@@ -111,7 +111,16 @@ def nested_codes(code: CodeType) -> Iterator[CodeType]:
             yield from nested_codes(constant)
 
 
+def _spelling(code: CodeType) -> object:
+    return code.co_code, code.co_varnames, repr(code.co_consts)
+
+
 def _holds(node: FunctionNode, code: CodeType) -> bool:
+    if isinstance(node, ast.Lambda) and not any(end for *_, end in code.co_positions()):
+        # Python 3.12 gives no columns to a lambda that returns a constant.
+        outer = compile(ast.Expression(node), "", "eval")
+        own = [each for each in outer.co_consts if isinstance(each, CodeType)][-1]
+        return _spelling(own) == _spelling(code)
     body = node.body if isinstance(node, ast.Lambda) else node
     first, last = (body.lineno, body.col_offset), (body.end_lineno or 0, body.end_col_offset or 0)
     return all(
