@@ -569,3 +569,13 @@ def test_a_function_whose_call_runs_nothing_is_refused():
     for function in (generator, coroutine):
         with pytest.raises(cb.Error, match="runs none of it"):
             cb.autotune(cost=[1, 2])(function)
+
+
+def test_candidates_that_return_different_numpy_bools_disagree():
+    @cb.autotune(limit=[0, 2], compare=True)
+    def any_above(x, *, limit):
+        ran.append(1)
+        return (x > limit).any()
+
+    with pytest.raises(cb.Error, match="disagree"):
+        any_above(np.ones(4))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import cubelet as cb
+from support import ptx
 from support.values import assert_same, dtype_of
 
 
@@ -265,3 +266,28 @@ def test_inline_ptx_runs_where_the_target_allows(device):
     x, out = np.arange(1, 9, dtype=np.uint32), np.zeros(8, np.uint32)
     run.over(8)(x, out)
     assert_same(out, x - 1 + 100 * (x > 4))
+
+
+def test_a_wide_origin_does_not_wrap_into_the_array(device):
+    @device.kernel
+    def run(x, at, out):
+        cb.matrix.load(x, (16, 8), (0, at[0])).store(out)
+        cb.matrix.fill((16, 8), 7).store(x, (0, at[0]))
+
+    x, out = np.ones((2, 16, 8), np.float32)
+    run[1, 32](x, np.int64([2**32]), out)
+    assert (x == 1).all() and (out == 0).all()
+
+
+def test_inline_ptx_may_have_predicates_and_differ_only_in_its_results():
+    @cb.kernel
+    def run(x, y):
+        text = "{ .reg .pred p; setp.lt.s32 p, $2, 0; mov.b32 $0, $2; @p neg.s32 $0, $0; }"
+        text += " mov.b32 $1, $2;"
+        first = x[0]
+        x[1], x[2] = cb.ptx(text, first, result=(cb.i32, cb.i32), pure=True)
+        y[0] += cb.ptx(text, first, result=(cb.i32, cb.f32), pure=True)[1]
+
+    code = run.over(1).compile(cb.empty(3, cb.i32), cb.empty(1, cb.f32), target="sm_90").code
+    assert "@p neg.s32" in code
+    ptx.assemble(code, "sm_90")

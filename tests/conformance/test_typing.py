@@ -141,3 +141,15 @@ def test_a_scalar_converts_to_its_annotation(device):
     out = np.zeros(5)
     run.over(1)(out, 200, 0.1, 3, np.int8(-4), np.int8(100))
     assert_same(out, [144, float(np.float32(0.1)), 1.5, -4, -56])
+
+
+def test_a_short_unsigned_range_counts_down(device):
+    @device.kernel
+    def run(out):
+        for _ in range(2**63 + 5, 2**63, -1):
+            out[0] += 1
+        for k in range(cb.u64(out[0]) * 0 + 4, 0, -1):
+            out[1] += cb.i32(k)
+
+    run.over(1)(out := np.zeros(2, np.int32))
+    assert_same(out, [5, 10])

@@ -6,6 +6,7 @@ import dataclasses
 import enum
 import functools
 import types
+import typing
 
 import numpy as np
 import pytest
@@ -255,3 +256,57 @@ def test_indirect_changes_recompile():
         before = launched(function)
         change()
         assert launched(function) == [function(0, None)] * len(ROWS) != before
+
+
+@dataclasses.dataclass(frozen=True)
+class Scaled:
+    value: int
+    factor: dataclasses.InitVar[int] = 2
+    shift: dataclasses.InitVar[int] = 3
+
+    def __post_init__(self, factor, shift):
+        object.__setattr__(self, "value", self.value * factor + shift)
+
+
+class Labelled(typing.NamedTuple):
+    value: int
+    label: object = None
+
+
+STEP = 3
+
+
+def failed_pattern_binds_nothing(i, row):
+    y = 7
+    match (i, i + 5):
+        case (1, y) if y > 0:
+            pass
+    return y
+
+
+def guard_rebinds_a_capture(i, row):
+    y = 7
+    match (i, i + 5):
+        case (1, y) if (y := y * 2) > 0:
+            return y + 1
+    return y
+
+
+def default_lambda_has_its_own_names(i, row, plus=lambda STEP: STEP + 1):
+    return plus(i) + STEP
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        failed_pattern_binds_nothing,
+        guard_rebinds_a_capture,
+        default_lambda_has_its_own_names,
+        lambda i, row: Scaled(i, shift=10).value,
+        lambda i, row: int(Scaled(i, 1) == Scaled(1, 1)),
+        lambda i, row: (Labelled(4), Labelled(9))[i % 2].value,
+        lambda i, row: int({1: cb.i32(2)} == {1: cb.i32(2)}),
+    ],
+)
+def test_bindings_and_structs_are_as_in_python(function):
+    assert launched(function) == [function(i, row) for i, row in enumerate(ROWS)]

@@ -311,3 +311,8 @@ def ones(*shape, dtype=np.float32):
 def test_bad_input_is_refused_with_its_cause(call, text):
     with pytest.raises(cb.LaunchError, match=text):
         call()
+
+
+def test_attention_in_f64_takes_scores_below_the_range_of_f32():
+    q, k, v = (np.full((1, 1, 1, 1), each) for each in (1e20, -1e20, 5.0))
+    assert ops.attention(q, k, v).item() == 5

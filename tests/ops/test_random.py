@@ -115,3 +115,8 @@ def test_positions_count_in_c_order():
 def test_bad_input(function, keywords, message):
     with pytest.raises(cb.LaunchError, match=message):
         function(**{"seed": 0, **keywords})
+
+
+def test_parameters_must_fit_the_result():
+    with pytest.raises(cb.LaunchError, match="high must be a finite f16"):
+        ops.uniform(0, 1e6, 4, seed=1, dtype=cb.f16)

@@ -233,3 +233,12 @@ def test_arguments_come_in_numpys_order():
     assert ops.sum(x, 0, np.float64, out, True) is out
     np.testing.assert_array_equal(out, [[3, 5, 7]])
     np.testing.assert_array_equal(ops.max(x, 0, None, True), [[3, 4, 5]])
+
+
+def test_the_sign_of_a_zero_identity_is_not_remembered():
+    def add(a, b):
+        return a + b
+
+    x = np.float32([-0.0])
+    signs = [np.signbit(ops.reduce(add, x, identity=zero)) for zero in (0.0, -0.0)]
+    assert signs == [False, True]

@@ -4,6 +4,7 @@ import dataclasses
 import enum
 import functools
 import traceback
+import typing
 from typing import NamedTuple, TypeVar
 
 import ml_dtypes
@@ -344,3 +345,14 @@ def test_a_compile_error_shows_only_the_users_frames():
             attempt(np.zeros(1))
         assert {frame.filename for frame in traceback.extract_tb(caught.tb)} == {__file__}
         assert "".join(traceback.format_exception(caught.value)).count("Traceback") == 1
+
+
+def test_a_later_array_gives_its_type_to_an_optional_scalar():
+    T = typing.TypeVar("T")
+
+    @cb.kernel
+    def scale(a: T | None, x: cb.Array[T]):
+        x[0] *= a
+
+    with pytest.raises(cb.LaunchError, match="does not fit in i8"):
+        scale.over(1)(300, np.ones(1, np.int8))

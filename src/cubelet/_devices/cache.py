@@ -161,7 +161,8 @@ def _write(path: str, key: str, payload: bytes) -> None:
             file.write(_checksum(key, payload) + payload)
         os.replace(draft, path)
     except BaseException:
-        os.unlink(draft)
+        with contextlib.suppress(OSError):  # or this would hide an interrupt
+            os.unlink(draft)
         raise
 
 

@@ -148,7 +148,7 @@ def widen(context: Context, form: Form, value: Object, in_expression: bool = Fal
             )
         parts = _parts(first)
         if parts is None:
-            return _conflict(context, first, value)
+            return form if value is NOTHING else _conflict(context, first, value)
         expanded = _compound(first, [Fixed(part) for part in parts])
         widened = widen(context, expanded, value, in_expression)
         return form if widened is expanded else widened

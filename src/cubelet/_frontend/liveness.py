@@ -41,7 +41,7 @@ class Liveness:
         body = [function.body] if isinstance(function, ast.Lambda) else function.body
         nodes = list(_own_nodes(body))
         self.parameters = {
-            each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)
+            each.arg for each in ast.iter_child_nodes(function.args) if isinstance(each, ast.arg)
         }
         self.rebound = {name for node in nodes if (name := _bound_name(node))}
         self.locals = self.parameters | self.rebound

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import dataclasses
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -190,7 +191,7 @@ def compare(context: Context, code: Opcode, a: Object, b: Object) -> Object:
     if type(a) is type(b) and is_record(type(a)):
         parameters = a.__dataclass_params__
         if parameters.eq if is_equality else parameters.order:
-            compared = [field.name for field in a.__dataclass_fields__.values() if field.compare]
+            compared = [field.name for field in dataclasses.fields(a) if field.compare]
             left, right = ([getattr(each, name) for name in compared] for each in (a, b))
             return from_truth(_compare_tuples(context, code, left, right))
     elif is_equality and not any(

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+from functools import partial
 
 from cubelet._frontend import (
     assignment,
@@ -16,6 +17,7 @@ from cubelet._frontend import (
     structs,
 )
 from cubelet._frontend.context import Context
+from cubelet._frontend.liveness import Changes
 from cubelet._frontend.promotion import from_truth
 from cubelet._frontend.values import Object, Truth
 from cubelet._ir import ops
@@ -32,23 +34,29 @@ def match(context: Context, node: ast.Match) -> None:
 def _arm(context: Context, case: ast.match_case, subject: Object) -> control.Arm:
     bindings: Bindings = {}
 
-    def bind() -> None:
-        while bindings:
-            assignment.bind(context, *bindings.popitem())
+    def bind(but: Container[str] = ()) -> None:
+        for name, value in bindings.items():
+            if name not in but:
+                assignment.bind(context, name, value)
 
     def test() -> Truth:
         holds = _test(context, case.pattern, subject, bindings)
         guard = case.guard
         if guard is None or holds is False:
             return holds
+        frame, names = context.frame, tuple(bindings)
+        restore = partial(control.write, frame, names, control.read(frame, names))
         bind()
         guarded = control.expression_branch(
             context, holds, lambda: from_truth(expressions.condition(context, guard)), lambda: False
         )
+        # The guard needed the names, but a pattern that failed binds none.
+        control.branch(context, holds, lambda: None, restore, Changes(names, names))
         return expressions.truth(context, guarded)
 
     def body() -> None:
-        bind()
+        guard = ast.walk(case.guard) if case.guard else ()
+        bind(but={each.target.id for each in guard if isinstance(each, ast.NamedExpr)})
         statements.run(context, case.body)
 
     return test, body

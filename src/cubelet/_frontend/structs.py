@@ -60,12 +60,13 @@ def _initialise(
     """What the `__init__` that `dataclass` writes does."""
     kind = type(record)
     try:
-        given = dict(inspect.signature(kind).bind(*arguments, **keywords).arguments)
+        bound = inspect.signature(kind).bind(*arguments, **keywords)
     except TypeError as error:
         raise context.error(f"Cannot make a {kind.__name__}: {error}.") from None
+    given = bound.arguments
     for field in dataclasses.fields(kind):
         if field.name in given:
-            value = given.pop(field.name)
+            value = given[field.name]
         elif field.default_factory is not dataclasses.MISSING:
             value = calls.call(context, field.default_factory, [])
         elif field.default is not dataclasses.MISSING:
@@ -74,7 +75,12 @@ def _initialise(
             continue
         object.__setattr__(record, field.name, value)
     if finish := calls.special_method(context, record, "__post_init__"):
-        calls.call(context, finish, list(given.values()))
+        extra = [
+            given[name] if name in given else admit(context, each.default, name)
+            for name, each in bound.signature.parameters.items()
+            if name not in field_names(kind)
+        ]
+        calls.call(context, finish, extra)
 
 
 def set_field(context: Context, record: Object, name: Object, value: Object) -> None:

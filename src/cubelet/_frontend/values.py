@@ -220,6 +220,10 @@ def to_python(value: Object) -> Object:
         return value.type.dtype.type(value.value.value)
     if isinstance(value, View):
         return value.table
+    if isinstance(value, MappingProxyType):
+        entries = {key: to_python(each) for key, each in value.items()}
+        if any(entries[key] is not each for key, each in value.items()):
+            return MappingProxyType(entries)
     if fields := fields_of(value):
         converted = [to_python(field) for field in fields]
         if any(new is not old for new, old in zip(converted, fields, strict=True)):

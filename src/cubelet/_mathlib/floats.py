@@ -21,11 +21,10 @@ class Format(NamedTuple):
     fraction_bits: int
     bias: int
     least_normal: float
-    constants: Constants
 
 
-_SINGLE = Format(cb.i32, cb.u32, 32, 23, 127, 2.0**-126, SINGLE)
-_DOUBLE = Format(cb.i64, cb.u64, 64, 52, 1023, 2.0**-1022, DOUBLE)
+_SINGLE = Format(cb.i32, cb.u32, 32, 23, 127, 2.0**-126)
+_DOUBLE = Format(cb.i64, cb.u64, 64, 52, 1023, 2.0**-1022)
 
 
 def is_single(x: Float) -> bool:

@@ -78,4 +78,5 @@ def origin(at: Any, rank: int, what: str) -> tuple[Any, ...]:
     for index in indices:
         if not isinstance(index, int):
             internal.refuse(f"{what} needs integer indices, not {internal.describe(index)}.")
-    return tuple(int(index) for index in indices)
+    # An index too wide for i32 must stay outside the array, and not wrap into it.
+    return tuple(int(index) if int(index) == index else -(2**30) for index in indices)

@@ -25,36 +25,20 @@ def lower_predicates(
             return None
         if only_32_bit_integers and value.type.bits < 32:
             value = builder.cast(value, types.f32)
-        if only_32_bit_integers and value.type.bits == 64:
-            return _compare(builder, op.code, _upper_word(builder, value), types.f64, 32)
         return _compare(
-            builder, op.code, builder.reinterpret(value, value.type.unsigned), value.type, 0
+            builder, op.code, builder.reinterpret(value, value.type.unsigned), value.type
         )
 
     rewrite(kernel, rule)
 
 
-def _compare(builder: Builder, code: Opcode, bits: Value, type: types.Type, dropped: int) -> Value:
-    """Test a float's `bits`, of which the `dropped` lowest are missing."""
+def _compare(builder: Builder, code: Opcode, bits: Value, type: types.Type) -> Value:
     format = types.FORMATS[type.scalar]
-    largest = (1 << format.exponent_bits + format.mantissa_bits - dropped) - 1
+    largest = (1 << format.exponent_bits + format.mantissa_bits) - 1
     magnitude = builder.emit(ops.and_, bits, largest)
     if format.has_infinity:
-        infinity = (1 << format.exponent_bits) - 1 << format.mantissa_bits - dropped
+        infinity = (1 << format.exponent_bits) - 1 << format.mantissa_bits
         return builder.emit(_COMPARED_WITH_INFINITY[code], magnitude, infinity)
     if format.has_nan and code is not ops.isinf:
         return builder.emit(ops.eq if code is ops.isnan else ops.ne, magnitude, largest)
     return constant(code is ops.isfinite, bits.type.of(types.boolean))
-
-
-def _upper_word(builder: Builder, value: Value) -> Value:
-    """Of each f64, with its lowest bit set if any bit of the lower word is."""
-    type = value.type.of(types.u32)
-    words = builder.reinterpret(value, type.vector(2 * type.lanes))
-    lower, upper = (
-        builder.emit(ops.shuffle, words, type=type, detail=tuple(range(k, 2 * type.lanes, 2)))
-        if type.is_vector
-        else builder.emit(ops.extract, words, k)
-        for k in (0, 1)
-    )
-    return builder.emit(ops.or_, upper, builder.emit(ops.min_, lower, 1))

@@ -71,7 +71,8 @@ class _Simplifier(Rewriter):
         if effect is Effect.NONE or effect is Effect.READ:
             version = self.versions.get(op.detail.alias_key) if effect is Effect.READ else None
             operands = tuple(map(identity, op.operands))
-            key = op.code, op.detail, op.flags & Flag.FAST, op.result.type, version, operands
+            results = [each.type for each in op.results]
+            key = op.code, op.detail, op.flags & Flag.FAST, version, operands, *results
         elif op.code is ops.require:
             key = op.code, identity(op.operands[0])  # only a launch's first fault is kept
         else:

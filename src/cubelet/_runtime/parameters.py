@@ -47,7 +47,7 @@ class Parameters:
             if parameter.kind > parameter.POSITIONAL_OR_KEYWORD:
                 self._positional = None
             self._rules.append((rule, f"{self._kernel}'s argument {name}"))
-            if isinstance(element, TypeVar) and element in annotations.values():
+            if isinstance(element, TypeVar):
                 self._binders.append((position, element))
 
     def describe(

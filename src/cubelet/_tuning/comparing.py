@@ -47,7 +47,8 @@ def _contents(value: Any) -> Any:
         return transfer.read(view)
     if hasattr(value, "__dlpack__"):  # of a dtype that kernels lack
         return np.array(value.tolist())
-    return np.array(value) if isinstance(value, int | float | complex | np.number) else value
+    is_number = isinstance(value, int | float | complex | np.number | np.bool_)
+    return np.array(value) if is_number else value
 
 
 def _difference(name: str, first: Any, second: Any, tolerance: float | None) -> str | None:

@@ -11,8 +11,6 @@ from cubelet.ops import _tiling
 from cubelet.ops._arrays import Array, Result, ceil_div, runner, unravel, view
 
 _WIDEST = 256
-_LOWEST = -3e38
-"""Where a row's highest score starts. Minus infinity would give NaN until a key is seen."""
 _MOST_PLANES = 8
 
 
@@ -195,7 +193,7 @@ def _attend_block(
         total = total * shrink + weights.row_sum()
         return higher, total, cb.matrix.mma(weights.cast(v.dtype), v_tile, result * shrink)
 
-    state, clear = (zeros(1) + _LOWEST, zeros(1), zeros(value_width)), 0
+    state, clear = (zeros(1) + _lowest(total_type), zeros(1), zeros(value_width)), 0
     if cb.target().kind == "cuda" and q.dtype.itemsize == 2:  # elsewhere products dwarf the mask
         # Scaling after the maximum saves a multiplication, but is right only for a positive scale.
         clear = seen_by_all // keys if scale > 0 else 0
@@ -240,7 +238,7 @@ def _attend_query(
         return [total_type(line[spot]) if spot < len(line) else 0 for spot in spots]
 
     query = spread(q[batch, head, row], widths[0])
-    highest, total = total_type(_LOWEST), total_type(0)
+    highest, total = total_type(_lowest(total_type)), total_type(0)
     result = [total_type(0)] * (widths[1] // cb.PLANE_DIM)
     for first in range(
         cb.PLANE_POS * cb.PLANE_DIM, end if planes > cb.PLANE_POS else 0, planes * cb.PLANE_DIM
@@ -272,3 +270,8 @@ def _attend_query(
     for column in range(cb.UNIT_POS, out.shape[3], cb.CUBE_DIM):
         weighted = sum([shares[n] * parts[n, column] for n in range(planes)])
         out[batch, head, row, column] = weighted * inverse
+
+
+def _lowest(total_type: Any) -> float:
+    """Where a row's highest score starts. Minus infinity would give NaN until a key is seen."""
+    return -1.7e308 if total_type == cb.f64 else -3e38

@@ -94,9 +94,10 @@ def _parameters(result: Result, **given: Any) -> list[Any]:
     if dtype.name not in ("float16", "bfloat16", "float32", "float64"):
         raise cb.LaunchError(f"dtype must be f16, bf16, f32 or f64, not {dtype}.")
     wide = cb.f64 if dtype.itemsize == 8 else cb.f32
+    own = {"float16": cb.f16, "bfloat16": cb.bf16}.get(dtype.name, wide)
     for name, value in given.items():
-        if not isinstance(value, numbers.Real) or not math.isfinite(wide(float(value))):
-            raise cb.LaunchError(f"{name} must be a finite {wide.__name__}, not {value!r}.")
+        if not isinstance(value, numbers.Real) or not math.isfinite(own(float(value))):
+            raise cb.LaunchError(f"{name} must be a finite {own.__name__}, not {value!r}.")
     return [wide(float(value)) for value in given.values()]
 
 

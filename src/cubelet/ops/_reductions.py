@@ -105,15 +105,14 @@ def reduce(
     check_function(function)
     source = view(x)
     dtype = source.dtype if dtype is None else as_dtype(dtype)
-    fold = _fold(function, checked_identity(identity, dtype), dtype, is_users=True)
+    # Not through `_fold`, whose cache takes the identities 0.0 and -0.0 for one.
+    fold = Fold(function, checked_identity(identity, dtype), accumulator(dtype), is_users=True)
     return _reduce(x, source, axis, keepdims, out, fold, dtype)
 
 
 @functools.lru_cache(maxsize=256)
-def _fold(
-    function: Callable[[Any, Any], Any], identity: Any, dtype: Dtype, is_users: bool = False
-) -> Fold:
-    return Fold(function, identity, accumulator(dtype), is_users=is_users)
+def _fold(function: Callable[[Any, Any], Any], identity: Any, dtype: Dtype) -> Fold:
+    return Fold(function, identity, accumulator(dtype))
 
 
 def _least(a: Any, b: Any) -> Any:

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import os
 import re
+import string
+from urllib.parse import quote
 
 from cubelet._errors import Location
 
@@ -84,7 +86,4 @@ class Lines:
 
 def _escape(name: str) -> str:
     """PTX is ASCII and its strings have no escapes, so other bytes are spelt as in URLs."""
-    return "".join(
-        chr(byte) if 32 <= byte < 127 and byte != ord('"') else f"%{byte:02X}"
-        for byte in name.encode(errors="backslashreplace")
-    )
+    return quote(name, string.punctuation.replace('"', " "), errors="backslashreplace")

@@ -8,6 +8,8 @@ from __future__ import annotations
 import re
 
 _REGISTER = re.compile(r"%(rs|rd|r)\d+")
+_GUARDED = re.compile(r"(@!?%?\w+[ \t](?!bra\b)[^;\n]*;)")
+"""A statement under a predicate, from `cb.ptx`. A block cannot take its place."""
 _REGISTER_BITS = {"rs": 16, "r": 32, "rd": 64}
 
 
@@ -72,6 +74,7 @@ _REPAIRS = (
 
 
 def repair(ptx: str) -> str:
+    parts = _GUARDED.split(ptx)
     for pattern, replacement in _REPAIRS:
-        ptx = pattern.sub(replacement, ptx)
-    return ptx
+        parts[::2] = [pattern.sub(replacement, part) for part in parts[::2]]
+    return "".join(parts)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from cubelet._ir import flow, ops
-from cubelet._ir.nodes import Flag, Op, Value
+from cubelet._ir.nodes import Constant, Flag, Op, Value
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +26,8 @@ def find_counter(loop: Op) -> Counter | None:
     for parameter, value in zip(body.parameters, following, strict=True):
         match value.source:
             case Op(ops.add, [Value(source=Op(ops.within, [raw, low, high])) as counter, step]):
-                if raw is parameter:
+                # An unsigned step this large may be a negative one that wrapped.
+                is_wrapped = isinstance(step, Constant) and step.value > step.type.signed.maximum
+                if raw is parameter and not is_wrapped:
                     return Counter(counter, low, high, step)
     return None
