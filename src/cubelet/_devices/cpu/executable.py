@@ -12,6 +12,7 @@ import numpy as np
 from cubelet._codegen.program import Program, Word
 from cubelet._devices import records
 from cubelet._devices.cpu import jit, pool
+from cubelet._devices.cpu.reporting import FAULT, Reports, new_reports
 from cubelet._devices.host import Block
 from cubelet._devices.protocol import CpuEntry
 from cubelet._devices.view import View
@@ -20,9 +21,6 @@ from cubelet._errors import Error
 _GRAIN_INSTRUCTIONS = 20_000
 """About the least work that repays handing it to another thread."""
 
-# The reports, then the fault that they point at.
-_FAULT = len(Word)
-_Reports = ctypes.c_uint64 * (_FAULT + records.FAULT_WORDS)
 _Function = ctypes.CFUNCTYPE(None, c_char_p, c_int64, c_int64, c_void_p, c_void_p)
 
 
@@ -56,8 +54,7 @@ class CpuExecutable:
     def launch(self, slots: bytes, extents: tuple[int, ...], views: Sequence[View]) -> None:
         program = self._program
         tasks = program.tasks(extents)
-        reports = _Reports()
-        reports[Word.FAULT_ADDRESS] = ctypes.addressof(reports) + _FAULT * records.WORD_BYTES
+        reports = new_reports()
         if self._prints:
             log = np.empty(records.LOG_WORDS, np.uint64)
             reports[Word.LOG_CAPACITY], reports[Word.LOG_ADDRESS] = len(log), log.ctypes.data
@@ -71,7 +68,7 @@ class CpuExecutable:
         if self._prints and not failed:
             dropped = reports[Word.LOG_DROPPED]
             records.show(log[: reports[Word.LOG_USED] - dropped], dropped, [program])
-        if failed or reports[_FAULT]:
+        if failed or reports[FAULT]:
             self._conclude(failed, ctypes.addressof(reports))
 
     def _conclude(self, failed: int, reports: int) -> None:
@@ -81,5 +78,5 @@ class CpuExecutable:
                 f"Out of memory on 'cpu': each thread of {program.name} needs "
                 f"{program.scratch_bytes:,} bytes for shared and local arrays."
             )
-        words = np.array(_Reports.from_address(reports), np.uint64)
-        raise records.fault(words[_FAULT + 1 :], [program])
+        words = np.array(Reports.from_address(reports), np.uint64)
+        raise records.fault(words[FAULT + 1 :], [program])

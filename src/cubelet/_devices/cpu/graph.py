@@ -9,13 +9,10 @@ from collections.abc import Callable, Sequence
 from ctypes import c_int32, c_int64, c_uint64, c_void_p
 from typing import Any
 
-from cubelet._codegen.program import Word
-from cubelet._devices import host, records
+from cubelet._devices import host
 from cubelet._devices.cpu import jit, pool
+from cubelet._devices.cpu.reporting import FAULT, new_reports
 from cubelet._devices.protocol import CpuEntry, Queued, Step
-
-_FAULT = len(Word)
-_Reports = c_uint64 * (_FAULT + records.FAULT_WORDS)
 
 # It gives -1, or twice the number of the launch that stopped it, plus what `run` gave for that.
 _SOURCE = f"""
@@ -24,7 +21,7 @@ declare ptr @PyErr_Occurred()
 declare i32 @PyErr_CheckSignals()
 define i64 @replay(ptr %launches, i64 %count, ptr %run, ptr %pool, ptr %reports, i32 %hears) {{
 entry:
-  %fault.at = getelementptr i64, ptr %reports, i64 {_FAULT}
+  %fault.at = getelementptr i64, ptr %reports, i64 {FAULT}
   br label %next
 next:
   %number = phi i64 [0, %entry], [%following, %listen]
@@ -82,9 +79,8 @@ class _Stretch:
         self._words = (c_uint64 * len(words))(*words)
 
     def __call__(self) -> None:
-        reports = _Reports()
+        reports = new_reports()
         address = ctypes.addressof(reports)
-        reports[Word.FAULT_ADDRESS] = address + _FAULT * records.WORD_BYTES
         workers = pool.workers() if self._is_shared else None
         result = self._replay(
             self._words, len(self._launches), self._run, workers, address, pool.hears_signals()
