@@ -579,3 +579,20 @@ def test_candidates_that_return_different_numpy_bools_disagree():
 
     with pytest.raises(cb.Error, match="disagree"):
         any_above(np.ones(4))
+
+
+def test_an_argument_that_contains_itself_is_refused():
+    @dataclasses.dataclass
+    class Node:
+        x: np.ndarray
+        parent: object = None
+
+    @cb.autotune(factor=[2])
+    def double(node, *, factor):
+        scale.over(4)(node.x, factor)
+
+    node = Node(np.ones(4))
+    node.parent = [node]
+    with pytest.raises(cb.LaunchError, match="An argument of double contains itself"):
+        double(node)
+    assert (node.x == 1).all()

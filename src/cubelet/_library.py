@@ -10,9 +10,9 @@ from cubelet._ir.nodes import Kernel
 from cubelet._ir.types import Type
 from cubelet._passes.constants import type_constants
 from cubelet._passes.dead_code import remove_dead_code
-from cubelet._passes.pins import pin_predicates, pin_sums
 from cubelet._passes.predicates import lower_predicates
 from cubelet._passes.single_exit import make_single_exit
+from cubelet._passes.webgpu.pins import pin_predicates, pin_sums
 from cubelet._target import CPU, WGSL, Options, Target
 
 # The library fuses only where it says so, and for every target alike, so that devices agree.

@@ -53,6 +53,8 @@ class StructArgument:
 
     kind: type
     fields: tuple[Argument, ...]
+    shadowed: tuple[str, ...] = ()
+    """The class variables that this instance has its own values of, which are not passed."""
 
 
 Argument = ScalarArgument | ArrayArgument | ConstantArgument | StructArgument

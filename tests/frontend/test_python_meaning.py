@@ -310,3 +310,43 @@ def default_lambda_has_its_own_names(i, row, plus=lambda STEP: STEP + 1):
 )
 def test_bindings_and_structs_are_as_in_python(function):
     assert launched(function) == [function(i, row) for i, row in enumerate(ROWS)]
+
+
+class Percent(float):
+    def __mul__(self, other):
+        return float(self) * other / 128
+
+    def __radd__(self, other):
+        return other + self * other
+
+    def __gt__(self, other):
+        return float(self) / 8 > other
+
+
+HALF = Percent(64)
+
+
+def comptime_has_pythons_scopes(i, row):
+    n = 4
+    total = cb.comptime(sum(n for n in range(n)) + n)
+    return total + cb.comptime((lambda n, k=n: n * k)(3) + n)
+
+
+def comptime_sees_into_a_dictionary(i, row):
+    sizes = {"a": cb.i32(3), "b": cb.i32(7)}
+    return cb.comptime(max(sizes.values()))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda i, row: HALF * i,
+        lambda i, row: i + HALF,
+        lambda i, row: i - HALF,
+        lambda i, row: int(HALF > i),
+        comptime_has_pythons_scopes,
+        comptime_sees_into_a_dictionary,
+    ],
+)
+def test_subclasses_of_numbers_and_comptime_are_as_in_python(function):
+    agrees(function)

@@ -115,3 +115,13 @@ def test_wide_vectors_are_split_further_for_a_whole_plane():
 
     text = stage("cleanup", kernel, cb.as_vectors(floats(32 * 17), 17), cubes=(1, 32))
     assert "f32x128 = gather" in text and "x512" not in text
+
+
+def test_a_gpu_gathers_whole_elements_without_a_loop():
+    def take(x, at, out):
+        out[cb.index()] = x[at[cb.index()]]
+
+    arrays = floats(64), np.zeros(64, np.int32), floats(64)
+    code = stage("code", take, *arrays, target="sm_90")
+    assert "ld.global.nc.v4" in code and code.count("ld.global.nc.b32") >= 4
+    assert "ld.global.nc.b8" not in code and "ld.local.v4" not in code

@@ -261,3 +261,37 @@ def test_a_wrapped_tensor_that_takes_other_memory_leaves_the_old_alive():
     assert alive() is not None
     increment.over(4)(wrapped)
     assert wrapped.numpy().tolist() == [1] * 4
+
+
+@dataclasses.dataclass
+class Plain:
+    value: int = 1
+
+
+@pytest.mark.parametrize("kind", [Plain, Slotted, lambda value=1: types.SimpleNamespace(x=value)])
+@pytest.mark.parametrize("is_shown", [False, True])
+def test_an_object_that_is_compared_or_shown_whole_may_change(kind, is_shown):
+    held, other = types.SimpleNamespace(inner=kind()), types.SimpleNamespace(inner=kind())
+
+    @cb.kernel
+    def kernel(out):
+        out[0] = f"{held}" == f"{other}" if is_shown else held == other
+
+    assert result(kernel) == 1
+    setattr(held.inner, "value" if hasattr(held.inner, "value") else "x", 2)
+    assert result(kernel) == 0
+
+
+def test_a_class_variable_is_not_read_in_place_of_an_instances_own():
+    @dataclasses.dataclass(frozen=True)
+    class Box:
+        size: int
+        scale = 1
+
+    reads = cb.kernel(lambda out, box: cb.atomic.store(out, 0, box.size * box.scale))
+    ignores = cb.kernel(lambda out, box: cb.atomic.store(out, 0, box.size))
+    scaled = Box(3)
+    object.__setattr__(scaled, "scale", 2)
+    assert result(reads, Box(3)) == result(ignores, scaled) == 3
+    with pytest.raises(cb.CompileError, match="`scale` was set on `box` itself"):
+        result(reads, scaled)

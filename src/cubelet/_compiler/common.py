@@ -18,7 +18,6 @@ from cubelet._passes.hoist import hoist
 from cubelet._passes.inline_math import inline_math
 from cubelet._passes.narrow_division import multiply_narrow_dividends
 from cubelet._passes.narrow_floats import Hardware, lower_narrow_floats
-from cubelet._passes.pins import pin_predicates
 from cubelet._passes.precision import place_roundings
 from cubelet._passes.predicates import lower_predicates
 from cubelet._passes.promote_locals import promote_locals
@@ -29,6 +28,7 @@ from cubelet._passes.short_loops import expand_short_loops
 from cubelet._passes.simplify import simplify
 from cubelet._passes.single_exit import make_single_exit
 from cubelet._passes.unroll import unroll_vectors
+from cubelet._passes.webgpu.pins import pin_predicates
 
 
 class Traits(NamedTuple):

@@ -16,9 +16,7 @@ from cubelet._passes.dead_code import remove_dead_code
 from cubelet._passes.drop_hints import drop_counter_bounds
 from cubelet._passes.early_checks import check_early
 from cubelet._passes.gang import form_gangs
-from cubelet._passes.gang.width import (
-    width_for_cuda,
-)
+from cubelet._passes.gang.width import width_for_cuda
 from cubelet._passes.late_waits import wait_late
 from cubelet._passes.layout import lay_out_for_gpu
 from cubelet._passes.long_loops import unroll_long_loops

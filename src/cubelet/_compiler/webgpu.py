@@ -18,7 +18,6 @@ from cubelet._passes.early_checks import check_early
 from cubelet._passes.gang import form_gangs
 from cubelet._passes.layout import lay_out_for_gpu
 from cubelet._passes.narrow_floats import Hardware
-from cubelet._passes.pins import pin_identities, pin_integers, pin_roundings
 from cubelet._passes.simplify import simplify
 from cubelet._passes.warps import lower_to_warps
 from cubelet._passes.webgpu import features
@@ -26,6 +25,7 @@ from cubelet._passes.webgpu.barriers import make_barriers_uniform, widen_plane_b
 from cubelet._passes.webgpu.batches import Batch, batch_units, choose_batch
 from cubelet._passes.webgpu.host_values import pass_words
 from cubelet._passes.webgpu.lanes import spell_out_lanes, widest_for_webgpu
+from cubelet._passes.webgpu.pins import pin_identities, pin_integers, pin_roundings
 from cubelet._passes.webgpu.small_values import widen_small_values
 from cubelet._passes.webgpu.storage import native_types
 from cubelet._passes.webgpu.wide_integers import split_wide_integers

@@ -13,7 +13,6 @@ import os
 import pickle
 import re
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import TypeVar
@@ -31,16 +30,6 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _IMPORTED_AT = time.time_ns()
 
 Built = TypeVar("Built")
-
-compiling = threading.RLock()
-"""Held to compile anything. LLVM takes one caller at a time, and a fork must not catch it busy."""
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=compiling.acquire,
-        after_in_parent=compiling.release,
-        after_in_child=compiling.release,
-    )
 
 
 def cached(describe: Callable[[], bytes], build: Callable[[], Built]) -> Built:

@@ -156,12 +156,6 @@ def _lane(context: Context, node: ast.expr, vector: Number, key: Object) -> Plac
         )
     position, holds = subscripts.position_in(context, key, vector.type.lanes, "vector")
 
-    def get() -> Number:
-        value = context.emit(ops.extract, vector.value, position)
-        return Number(
-            value if holds is True else context.emit(ops.select, holds, value, 0), vector.is_int
-        )
-
     def set(new: Object) -> None:
         lane = stored(context, new, vector.type.scalar, f"a lane of `{name}`")
         # A wide index may have wrapped into range when it was narrowed.
@@ -172,4 +166,4 @@ def _lane(context: Context, node: ast.expr, vector: Number, key: Object) -> Plac
         )
         bind(context, name, Number(context.emit(ops.insert, vector.value, at, lane), vector.is_int))
 
-    return Place(get, set)
+    return Place(lambda: subscripts.lane_at(context, vector, position, holds), set)

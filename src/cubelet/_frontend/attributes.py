@@ -20,6 +20,7 @@ from cubelet._frontend.values import (
     Method,
     Number,
     Object,
+    Unusable,
     View,
     describe,
     field_names,
@@ -152,6 +153,8 @@ def _of_object(context: Context, owner: Object, name: str) -> Object:
     if name == "dtype" and type(owner) in (bool, int, float):  # a literal may stand for any number
         return type(owner)
     member = inspect.getattr_static(owner, name, ABSENT)
+    if isinstance(member, Unusable):
+        raise context.error(f"`{name}` {member.problem}")
     is_inherited = not isinstance(owner, type) and name not in getattr(owner, "__dict__", ())
     if is_inherited and fields_of(owner) is None and type(getattr(owner, "__dict__", 0)) is dict:
         captures.key(vars(owner), name)  # the instance may yet get one of its own

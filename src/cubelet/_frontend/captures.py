@@ -91,7 +91,7 @@ def _contents(value: object) -> Sequence[object]:
 Read = KeyRead | KeysRead | CellRead | AttributeRead | ComputedRead
 
 
-def _is_built_in(owner: object) -> bool:
+def is_built_in(owner: object) -> bool:
     """The parts of the language that are written in it never change, and would slow each launch."""
     if type(owner) is dict:
         module = owner.get("__name__")
@@ -129,7 +129,7 @@ class Captures:
         return self._record(AttributeRead(owner, name, value), name)
 
     def _record(self, read: Read, name: str) -> Any:
-        if (id(read[0]), name) not in self._seen and not _is_built_in(read[0]):
+        if (id(read[0]), name) not in self._seen and not is_built_in(read[0]):
             self._seen.add((id(read[0]), name))
             self.reads.append(read)
         return read.value

@@ -5,12 +5,15 @@ from __future__ import annotations
 import ast
 import copy
 from collections.abc import Iterator
-from types import FunctionType, ModuleType
+from contextlib import contextmanager
+from types import BuiltinMethodType, FunctionType, MappingProxyType, ModuleType
 
 from cubelet._frontend import admission, calls, expressions, reach
 from cubelet._frontend.context import Context
 from cubelet._frontend.values import Closure, Method, Object, is_constant, to_python
 from cubelet._lang.control import COMPILING_FOR
+
+_Scope = ast.Lambda | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
 def evaluate(context: Context, node: ast.expr) -> Object:
@@ -37,14 +40,34 @@ class _Inputs(ast.NodeTransformer):
     def __init__(self, context: Context, root: ast.expr) -> None:
         self.context = context
         self.values: dict[str, Object] = {}
-        self.own = {node.arg for node in ast.walk(root) if isinstance(node, ast.arg)}
-        self.own |= {
-            node.id
-            for node in ast.walk(root)
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-        }
+        self.own = {node.target.id for node in ast.walk(root) if isinstance(node, ast.NamedExpr)}
+
+    @contextmanager
+    def _binding(self, *nodes: ast.AST) -> Iterator[None]:
+        """Within it, the names among these targets or parameters are the expression's own."""
+        outer, inner = self.own, [each for node in nodes for each in ast.walk(node)]
+        self.own = outer | {each.arg for each in inner if isinstance(each, ast.arg)}
+        self.own |= {each.id for each in inner if isinstance(each, ast.Name)}
+        yield
+        self.own = outer
+
+    def _visit_scope(self, node: _Scope) -> ast.expr:
+        """Defaults, and a comprehension's first iterable, belong to the scope around it."""
+        if isinstance(node, ast.Lambda):
+            parts = ast.iter_child_nodes(self.generic_visit(node.args))
+            with self._binding(*(each for each in parts if isinstance(each, ast.arg))):
+                node.body = self.visit(node.body)
+            return node
+        first = node.generators[0]
+        items, first.iter = self.visit(first.iter), ast.Constant(None)
+        with self._binding(*(each.target for each in node.generators)):
+            self.generic_visit(node)
+        first.iter = items
+        return node
 
     def visit(self, node: ast.AST) -> Object:
+        if isinstance(node, _Scope):
+            return self._visit_scope(node)
         if not isinstance(node, ast.expr) or not self._is_input(node):
             return self.generic_visit(node)
         context = self.context
@@ -56,6 +79,8 @@ class _Inputs(ast.NodeTransformer):
             and isinstance(value.function, FunctionType)
         ):
             value = value.function.__get__(to_python(value.receiver))
+        elif isinstance(value, BuiltinMethodType) and isinstance(value.__self__, MappingProxyType):
+            value = getattr(to_python(value.__self__), value.__name__)
         elif isinstance(value, Closure):
             value = self._callable(value)
         elif not is_constant(value):

@@ -11,7 +11,7 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from cubelet._errors import CompileError, Location
-from cubelet._frontend.captures import Captures
+from cubelet._frontend.captures import Captures, is_built_in
 from cubelet._frontend.liveness import Liveness
 from cubelet._frontend.source import FunctionNode, Source
 from cubelet._frontend.values import Number, Object, Truth, describe, run_time_parts
@@ -57,7 +57,7 @@ class Frame:
     @property
     def is_built_in(self) -> bool:
         """Whether it is a part of the language, whose lines count as the user's call of it."""
-        return str(self.function.__module__).startswith("cubelet._matrix")
+        return is_built_in(self.function)
 
 
 class Site:

@@ -9,7 +9,16 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from types import MappingProxyType
 
-from cubelet._frontend import arithmetic, calls, comparisons, expressions, forms, iteration, sizes
+from cubelet._frontend import (
+    arithmetic,
+    calls,
+    comparisons,
+    expressions,
+    forms,
+    iteration,
+    reach,
+    sizes,
+)
 from cubelet._frontend.context import Context
 from cubelet._frontend.promotion import dtype_typing, from_truth, known_integer
 from cubelet._frontend.ranges import Range
@@ -81,22 +90,21 @@ def _overloaded(context: Context, attempts: Sequence[tuple[Object, str, Object]]
     return NotImplemented
 
 
+def _are_typed_numbers(a: Object, b: Object) -> bool:
+    return is_numeric(a) and is_numeric(b) and (isinstance(a, Number) or isinstance(b, Number))
+
+
 def binary(
     context: Context, kind: type[ast.AST], a: Object, b: Object, *, in_place: bool = False
 ) -> Object:
     symbol, name, lowering = BINARY[kind]
-    if (
-        lowering
-        and is_numeric(a)
-        and is_numeric(b)
-        and (isinstance(a, Number) or isinstance(b, Number))
-    ):
-        return lowering(context, a, b)
     result = _overloaded(
         context, [(a, f"i{name}", b)] * in_place + [(a, name, b), (b, f"r{name}", a)]
     )
     if result is not NotImplemented:
         return result
+    if lowering and _are_typed_numbers(a, b):
+        return lowering(context, a, b)
     if kind is ast.Add and isinstance(a, tuple) and isinstance(b, tuple):
         return (*a, *b)
     if (
@@ -167,8 +175,6 @@ def _same_dtype(context: Context, a: Object, b: Object) -> bool | None:
 
 
 def compare(context: Context, code: Opcode, a: Object, b: Object) -> Object:
-    if is_numeric(a) and is_numeric(b) and (isinstance(a, Number) or isinstance(b, Number)):
-        return comparisons.compare(context, code, a, b)
     is_equality = code in (ops.eq, ops.ne)
     mirrored = comparisons.MIRRORED.get(code, code)
     result = _overloaded(context, [(a, code.name, b), (b, mirrored.name, a)])
@@ -178,11 +184,14 @@ def compare(context: Context, code: Opcode, a: Object, b: Object) -> Object:
             return from_truth(sizes.negate(context, expressions.truth(context, result)))
     if result is not NotImplemented:
         return result
+    if _are_typed_numbers(a, b):
+        return comparisons.compare(context, code, a, b)
     if isinstance(a, View) or isinstance(b, View):
         raise context.error("Arrays cannot be compared. Compare their elements, as in x[i] < y[i].")
     if is_equality and (same := _same_dtype(context, a, b)) is not None:
         return same == (code is ops.eq)
     if is_constant((a, b)):
+        reach.track_whole(context, (a, b))
         return calls.run_python(
             context, partial(comparisons.PYTHON[code], to_python(a), to_python(b))
         )

@@ -1,4 +1,4 @@
-"""Records what Python may read while `cb.comptime` runs it, so that rebinding any of it shows."""
+"""Records what Python may read while a kernel compiles, so that rebinding any of it shows."""
 
 from __future__ import annotations
 
@@ -6,15 +6,19 @@ import functools
 import re
 import sys
 from collections.abc import Iterable, Iterator, Set
+from enum import Enum
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
+
+import numpy as np
 
 from cubelet._frontend import calls
 from cubelet._frontend.captures import ABSENT
 from cubelet._frontend.context import Context
 from cubelet._frontend.source import nested_codes
-from cubelet._frontend.values import fields_of
+from cubelet._frontend.values import KernelObject, fields_of
 
 _LEAVES = (type(None), bool, int, float, str, bytes, list, dict, set)
+_OPAQUE = (*_LEAVES, type, Enum, FunctionType, ModuleType, KernelObject, np.dtype)
 _METHODS = (FunctionType, classmethod, staticmethod)
 _STANDARD = {"numpy", "cubelet", *sys.stdlib_module_names}
 _INSTALLED = re.compile(r"(site|dist)-packages")
@@ -27,6 +31,25 @@ def track(context: Context, inputs: Iterable[object], names: Iterable[str]) -> N
     reach = _Reach(context, {*names, *_CALLED})
     reach.add(inputs)
     reach.finish()
+
+
+def track_whole(context: Context, values: Iterable[object]) -> None:
+    """Follow all that objects hold, as Python may when it compares or formats them."""
+    pending, seen = list(values), set()
+    while pending:
+        value = pending.pop()
+        if id(value) in seen or isinstance(value, _OPAQUE):
+            continue
+        seen.add(id(value))
+        if (fields := fields_of(value)) is not None:
+            pending += fields
+            continue
+        members = _members(type(value), set(dir(type(value))))
+        slots = [name for name, each in members.items() if isinstance(each, MemberDescriptorType)]
+        pending += [context.captures.attribute(value, name) for name in slots]
+        if type(own := getattr(value, "__dict__", None)) is dict:
+            context.captures.items(own)
+            pending += own.values()
 
 
 class _Reach:

@@ -128,7 +128,10 @@ def _lanes(context: Context, vector: Number, key: Object) -> Number:
         return Number(
             context.emit(ops.shuffle, vector.value, type=type, detail=picked), vector.is_int
         )
-    position, holds = position_in(context, key, count, "vector")
+    return lane_at(context, vector, *position_in(context, key, count, "vector"))
+
+
+def lane_at(context: Context, vector: Number, position: Size, holds: Truth) -> Number:
     value = context.emit(ops.extract, vector.value, position)
     return Number(
         value if holds is True else context.emit(ops.select, holds, value, 0), vector.is_int

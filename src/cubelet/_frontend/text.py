@@ -6,7 +6,7 @@ import ast
 import dataclasses
 from collections.abc import Iterable, Sequence
 
-from cubelet._frontend import calls, expressions, iteration
+from cubelet._frontend import calls, expressions, iteration, reach
 from cubelet._frontend.context import Context
 from cubelet._frontend.values import (
     Number,
@@ -64,6 +64,7 @@ def show(
     if not is_constant(value) or isinstance(value, View):
         remedy = " Show its elements one by one." if isinstance(value, View) else ""
         raise context.error(f"Cannot show {describe(value)} as text here.{remedy}")
+    reach.track_whole(context, [value])
     return [
         calls.run_python(
             context, lambda: format(repr(value) if quoted else to_python(value), specification)

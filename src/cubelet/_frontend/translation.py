@@ -22,7 +22,7 @@ from cubelet._frontend.intrinsics import (  # noqa: F401
 )
 from cubelet._frontend.promotion import typed
 from cubelet._frontend.source import FunctionNode
-from cubelet._frontend.values import Number, Object, Size, View, assemble, field_names
+from cubelet._frontend.values import Number, Object, Size, Unusable, View, assemble, field_names
 from cubelet._ir import ops, types
 from cubelet._ir.nodes import Buffer, Kernel, Parameter, Region, Space
 from cubelet._ir.rewriting import clone
@@ -126,10 +126,12 @@ def _argument(context: Context, name: str, argument: Argument) -> Object:
         return _array(context, name, argument)
     names = [f"{name}.{field}" for field in field_names(argument.kind)]
     names = names or [f"{name}[{position}]" for position in range(len(argument.fields))]
-    return assemble(
-        argument.kind,
-        [_argument(context, *pair) for pair in zip(names, argument.fields, strict=True)],
-    )
+    fields = [_argument(context, *pair) for pair in zip(names, argument.fields, strict=True)]
+    struct = assemble(argument.kind, fields)
+    for attribute in argument.shadowed:
+        problem = f"was set on `{name}` itself, and only fields reach a kernel. Make it a field."
+        object.__setattr__(struct, attribute, Unusable(problem))
+    return struct
 
 
 def _array(context: Context, name: str, argument: ArrayArgument) -> View:

@@ -148,6 +148,11 @@ class Op:
     def result(self) -> Value:
         return self.results[0]
 
+    @property
+    def accessed_type(self) -> Type:
+        """What an operation on a buffer reads or writes."""
+        return (self.results or self.operands)[-1].type
+
     def add_result(self, type: Type) -> Value:
         self.results.append(Value(type, self))
         return self.results[-1]

@@ -104,6 +104,7 @@ isinf = _lanewise("isinf", 1, _FLOATS, plain(np.isinf), TEST)
 isfinite = _lanewise("isfinite", 1, _FLOATS, plain(np.isfinite), TEST)
 in_bounds = _lanewise("in_bounds", 2, _INTEGERS, lambda _, i, n: (i >= 0) & (i < n), TEST)
 """`0 <= index < length`, for a length that is not negative."""
+COMPARISONS = frozenset({eq, ne, lt, le, gt, ge, in_bounds})
 select = _lanewise("select", (TEST, SAME, SAME), None, plain(np.where))
 within = _lanewise("within", 3, _INTEGERS, lambda _, counter, low, high: counter)
 """A value, such as a loop's counter, with the promise that `low <= value < high`."""

@@ -88,6 +88,11 @@ class Type:
         return (1 << self.bits - self.is_signed) - 1
 
     @property
+    def stored(self) -> Type:
+        """In memory, a bool is a byte."""
+        return self.of(u8) if self.is_bool else self
+
+    @property
     def unsigned(self) -> Type:
         """The unsigned integers of this shape and size."""
         return self.of(integer(self.size * 8, signed=False))

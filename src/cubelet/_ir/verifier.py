@@ -65,7 +65,7 @@ def _verify_types(op: Op) -> None:
     if own is not None and code.kinds is not None:
         _expect(own.kind in code.kinds, op, f"not defined on {own}")
     if isinstance(op.detail, Buffer):
-        own = (op.results or op.operands)[-1].type
+        own = op.accessed_type
     for position, operand in enumerate(op.operands):
         if operand.type is not types.literal:
             _expect(_fits(op, code.role(position), operand, own), op, f"operand {position}")

@@ -12,15 +12,16 @@ from typing import Any
 from cubelet import _lang as cb
 from cubelet._lang import internal
 from cubelet._matrix import copies, instructions, tiles
-from cubelet._matrix.tiles import (
+from cubelet._matrix.counters import (
     BROKEN,
     COPIER_STALLED,
     ISSUED,
     STARTED,
     UNIT_STALLED,
     WAITED,
-    Tile,
+    reset,
 )
+from cubelet._matrix.tiles import Tile
 from cubelet._matrix.windows import Window
 
 _FULL, _EMPTY = 0, 1
@@ -66,7 +67,7 @@ def make_barriers(stages: int, counters: Any) -> Any:
     # In a loop, the last pipeline's copies may be under way, and its tiles in use.
     internal.sync_with_copier()
     drain(barriers, counters)
-    tiles.reset(counters)
+    reset(counters)
     if internal.is_copier():
         for stage in cb.unroll(range(stages)):
             for kind, count in ((_FULL, 1), (_EMPTY, cb.PLANE_COUNT)):

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from cubelet import _lang as cb
 from cubelet._lang import internal
 from cubelet._matrix import copies, copy_engine, tiles, windows
-from cubelet._matrix.tiles import BROKEN, ISSUED, WAITED, Tile
+from cubelet._matrix.counters import BROKEN, COUNTERS, ISSUED, WAITED, reset
+from cubelet._matrix.tiles import Tile
 from cubelet._matrix.windows import Window
 
 MAX_STAGES = 8
@@ -61,7 +62,7 @@ def pipeline(*sources: tuple[Any, tuple[int, ...]], stages: int = 2) -> Pipeline
         )
     if len(sources) == 0:
         internal.refuse("A pipeline needs a source, as in cb.pipeline((x, (64, 64))).")
-    counters = internal.lasting_local(len(tiles.COUNTERS), cb.u32)
+    counters = internal.lasting_local(len(COUNTERS), cb.u32)
     found = tuple(_source(each, stages) for each in sources)
     has_maps = all(each.tensor_map is not None for each in found)
     uses_engine = has_maps and cb.CUBE_DIM % cb.PLANE_DIM == 0
@@ -72,7 +73,7 @@ def pipeline(*sources: tuple[Any, tuple[int, ...]], stages: int = 2) -> Pipeline
         _drain(counters)
         internal.at_end(_drain, counters)
     cb.sync_cube()
-    tiles.reset(counters)
+    reset(counters)
     if cb.target().kind != "check":
         return Pipeline(found, stages, counters, None)
     own = cb.local(1, cb.u32)

@@ -8,6 +8,7 @@ from typing import Any
 from cubelet import _lang as cb
 from cubelet._lang import internal
 from cubelet._matrix import windows
+from cubelet._matrix.counters import WAITED
 
 _CPU_PANEL = 32
 """Elements: the columns of one plane, so that a product reads a panel from end to end."""
@@ -47,7 +48,7 @@ class Tile:
         if not isinstance(index, tuple) or len(index) != 2:
             internal.refuse("A tile takes two indices, as in tile[row, column].")
         row, column = windows.origin(index, 2, "A tile")
-        is_inside = (row >= 0) & (row < self.shape[0]) & (column >= 0) & (column < self.shape[1])
+        is_inside = has(self, row, column)
         internal.expect(
             is_inside, "bounds", f"an index is out of bounds for a tile of {self.shape}"
         )
@@ -55,13 +56,8 @@ class Tile:
         return read(self, row, column, is_inside)
 
 
-COUNTERS = ISSUED, WAITED, BROKEN, STARTED, COPIER_STALLED, UNIT_STALLED = tuple(range(6))
-"""A pipeline's. After a fault it is broken and copies nothing, so `STARTED` may lag `ISSUED`."""
-
-
-def reset(counters: Any) -> None:
-    for counter in COUNTERS:
-        counters[counter] = 0
+def has(tile: Tile, row: Any, column: Any) -> Any:
+    return (row >= 0) & (row < tile.shape[0]) & (column >= 0) & (column < tile.shape[1])
 
 
 def expect_ready(tile: Tile) -> None:

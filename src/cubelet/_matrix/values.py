@@ -245,8 +245,7 @@ def load(layout: Layout, window: Window, is_whole: bool) -> Matrix:
 
 def from_tile(layout: Layout, tile: Tile, at: tuple[Any, ...]) -> Matrix:
     def element(row: Any, column: Any) -> Any:
-        is_inside = (row >= 0) & (row < tile.shape[0]) & (column >= 0) & (column < tile.shape[1])
-        return tiles.read(tile, row, column, is_inside)
+        return tiles.read(tile, row, column, tiles.has(tile, row, column))
 
     tiles.expect_ready(tile)
     columns = layout.columns()

@@ -26,7 +26,7 @@ def promote_locals(kernel: Kernel) -> None:
 
 
 def _cell(access: Op) -> Cell | None:
-    offset, type = access.operands[0], (access.results or access.operands)[-1].type
+    offset, type = access.operands[0], access.accessed_type
     return (access.detail, offset.value, type) if isinstance(offset, Constant) else None
 
 

@@ -24,6 +24,7 @@ INT32_MAX = types.i32.maximum
 class StructForm(NamedTuple):
     kind: type
     fields: tuple[Form, ...]
+    shadowed: tuple[str, ...] = ()
 
 
 ArrayForm = tuple[Type, int, int | None, int, int, int | None]

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NoReturn, Unpack, overload
 
-from cubelet._devices.cache import compiling
+from cubelet._devices.lock import compiling
 from cubelet._devices.protocol import Device
 from cubelet._errors import CompileError, Error, LaunchError
 from cubelet._frontend import Definition, load_source

@@ -229,7 +229,25 @@ def _add_struct(call: Call, value: Any, name: str) -> Form:
     if fields is None:
         return _add_tuple(call, value, name, [unannotated] * len(value))
     forms = [rule(call, getattr(value, field), f"{name}.{field}") for field, rule in fields]
-    return StructForm(kind, tuple(forms))
+    return StructForm(kind, tuple(forms), shadowed(value))
+
+
+def shadowed(value: Any) -> tuple[str, ...]:
+    kind: type = type(value)
+    return tuple([name for name in class_variables(kind) if name in vars(value)])
+
+
+@functools.lru_cache(maxsize=256)
+def class_variables(kind: type) -> list[str]:
+    """Those that are not fields, and that an instance could have its own value of."""
+    if not kind.__dictoffset__:
+        return []
+    fields = dict(fields_of(kind) or ())
+    return [
+        name
+        for name, member in inspect.getmembers_static(kind)
+        if not (name in fields or name.startswith("__") or hasattr(member, "__get__"))
+    ]
 
 
 def _add_tuple(call: Call, value: Sequence[Any], name: str, rules: Sequence[Rule]) -> Form:

@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterator, Sequence
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from cubelet._devices.cache import cached, compiling
+from cubelet._devices.cache import cached
+from cubelet._devices.lock import compiling
 from cubelet._devices.protocol import Backend, Executable, Queued
 from cubelet._devices.view import View, is_host_memory
 from cubelet._errors import LaunchError
@@ -71,7 +72,7 @@ class Key(NamedTuple):
             return ScalarArgument(form, is_python=False)
         if isinstance(form, StructForm):
             fields = tuple(self._argument(field, groups) for field in form.fields)
-            return StructArgument(form.kind, fields)
+            return StructArgument(form.kind, fields, form.shadowed)
         if isinstance(form, tuple):
             return ArrayArgument(*form[:5], group=next(groups), lanes=form[5])
         return ScalarArgument(self.int_type if form is int else self.float_type, is_python=True)

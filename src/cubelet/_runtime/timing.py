@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any
 
+import numpy as np
+
 from cubelet._devices import backend, synchronize
 from cubelet._devices.capturing import refuse_in_capture
 from cubelet._devices.protocol import Backend, Device, Streams
@@ -39,8 +41,7 @@ class Timing:
     @property
     def median(self) -> float:
         """The middle sample."""
-        ordered = sorted(self.samples)
-        return (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
+        return float(np.median(self.samples))
 
     @property
     def minimum(self) -> float:

@@ -39,7 +39,13 @@ class Tuned(Generic[Result]):
         if is_rehearsal(arguments, keywords):  # where only the shapes of results matter
             first = self._chooser.first_choice(arguments, keywords)
             return self.__wrapped__(*arguments, **keywords, **first)
-        quick, choice = self._chooser.recall(arguments, keywords)
+        try:
+            quick, choice = self._chooser.recall(arguments, keywords)
+        except RecursionError:
+            raise LaunchError(
+                f"An argument of {self.__name__} contains itself, so trials could not be given a "
+                "copy of it. Pass the arrays that it holds instead."
+            ) from None
         if choice is not None:
             try:
                 return self.__wrapped__(*arguments, **keywords, **choice)

@@ -14,6 +14,8 @@ import cubelet as cb
 
 Array = cb.Array[Any]
 Shape = tuple[int, ...]
+FLOATS = ("float16", "bfloat16", "float32", "float64")
+"""The names of those that kernels compute in."""
 LEAST_TUNED = 1 << 22
 # The remedies for a launch do not serve an operation, which needs its arrays' layouts.
 _UNTRACED = {

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import cubelet as cb
 from cubelet.ops import _tiling
-from cubelet.ops._arrays import Array, Result, ceil_div, runner, unravel, view
+from cubelet.ops._arrays import FLOATS, Array, Result, ceil_div, runner, unravel, view
 
 _WIDEST = 256
 _MOST_PLANES = 8
@@ -55,7 +55,7 @@ def _check(q: Array, k: Array, v: Array, scale: Any) -> None:
         raise cb.LaunchError(
             f"q, k and v need the same last 2 to 4 of (batch, heads, length, width). {shapes}"
         )
-    if not (q.dtype == k.dtype == v.dtype and q.dtype in _tiling.FLOATS):
+    if not (q.dtype == k.dtype == v.dtype and q.dtype.name in FLOATS):
         raise cb.LaunchError(
             "q, k and v must have one type of f16, bf16, f32 and f64, not "
             f"{q.dtype}, {k.dtype} and {v.dtype}."

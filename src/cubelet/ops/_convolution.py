@@ -9,7 +9,17 @@ from typing import Any, NamedTuple
 
 import cubelet as cb
 from cubelet.ops import _tiling
-from cubelet.ops._arrays import Array, Result, Shape, ceil_div, is_dense, runner, unravel, view
+from cubelet.ops._arrays import (
+    FLOATS,
+    Array,
+    Result,
+    Shape,
+    ceil_div,
+    is_dense,
+    runner,
+    unravel,
+    view,
+)
 from cubelet.ops._copying import copy
 from cubelet.ops._tiling import Tiling
 
@@ -70,7 +80,7 @@ def _check(images: Array, filters: Array, bias: Array | None, groups: Any) -> in
             f"{filters.shape}."
         )
     dtypes = [each.dtype for each in (images, filters, bias) if each is not None]
-    if len(set(dtypes)) > 1 or dtypes[0] not in _tiling.FLOATS:
+    if len(set(dtypes)) > 1 or dtypes[0].name not in FLOATS:
         names = ", ".join(map(str, dtypes))
         raise cb.LaunchError(f"conv2d needs one type of f16, bf16, f32 and f64, not {names}.")
     if not hasattr(groups, "__index__") or groups < 1 or len(filters) % groups:

@@ -142,7 +142,7 @@ def _dot_columns(
     lefts = [
         _pieces(a[(*batch_of(a, batch), min(top + i, height - 1))], lanes) for i in range(rows)
     ]
-    matrix = lines[batch_of(lines, batch)] if lines.ndim > 2 else lines
+    matrix = lines[batch_of(lines, batch)]
     rights = [_pieces(matrix[min(left + j, width - 1)], lanes) for j in range(runs)]
 
     def term(k: Any, totals: Any) -> Any:
@@ -183,7 +183,7 @@ def _add_rows(
     (height, width), columns = out.shape[-2:], along * lanes
     batch, top, left = _place(out, rows, columns)
     lefts = [a[(*batch_of(a, batch), min(top + i, height - 1))] for i in range(rows)]
-    matrix = _pieces(b[batch_of(b, batch)] if b.ndim > 2 else b, lanes)
+    matrix = _pieces(b[batch_of(b, batch)], lanes)
     spot = min(left // lanes + cb.UNIT_POS_X, matrix.shape[1] - 1)
 
     def term(k: Any, totals: Any) -> Any:
@@ -213,7 +213,7 @@ def _sweep_rows(
     """For a CPU, which reads long runs of memory fastest: the totals wait in its nearest cache."""
     height, (batch, top, left) = out.shape[-2], _place(out, rows, run)
     lefts = [a[(*batch_of(a, batch), min(top + i, height - 1))] for i in range(rows)]
-    matrix = (b[batch_of(b, batch)] if b.ndim > 2 else b)[:, left : left + run]
+    matrix = b[batch_of(b, batch)][:, left : left + run]
     (depth, count), totals = matrix.shape, cb.shared((rows, _LONGEST_SWEEP), total)
 
     def clear(j: Any) -> None:

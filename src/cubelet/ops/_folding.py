@@ -95,7 +95,7 @@ def _fold_rows(
     fold = Fold(*fields)
     team, unit = cb.CUBE_DIM_X, cb.UNIT_POS_X
     tile, part = unravel(cb.CUBE_POS, (0, parts))
-    row, rows = tile * cb.CUBE_DIM_Y + cb.UNIT_POS_Y, _product(x.shape[:-1])
+    row, rows = tile * cb.CUBE_DIM_Y + cb.UNIT_POS_Y, math.prod(x.shape[:-1])
     at = unravel(min(row, rows - 1), x.shape[:-1])
     line = x[at]
     groups = in_groups(line, width)
@@ -234,10 +234,6 @@ def _down_columns(states: Any, merge: Any) -> Any:
             ]
         distance //= 2
     return states
-
-
-def _product(lengths: Any) -> Any:
-    return lengths[0] * _product(lengths[1:]) if len(lengths) else 1
 
 
 class _Stage(NamedTuple):

@@ -207,8 +207,5 @@ def _multiply_tiles(
             total = total.map(finished, *total.indices())
         total.store(out, (*batch, top, left))
 
-    count = down * across
-    for length in out.shape[:-2]:
-        count *= length
-    for tile in range(cb.CUBE_POS, count, cb.CUBE_COUNT):
+    for tile in range(cb.CUBE_POS, down * across * math.prod(out.shape[:-2]), cb.CUBE_COUNT):
         multiply(tile)

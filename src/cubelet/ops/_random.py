@@ -11,7 +11,7 @@ import numpy as np
 
 import cubelet as cb
 from cubelet.ops import _philox
-from cubelet.ops._arrays import Result, as_dtype, ceil_div, detached, view
+from cubelet.ops._arrays import FLOATS, Result, as_dtype, ceil_div, detached, view
 from cubelet.ops._philox import LANES
 
 Size = int | tuple[int, ...] | None
@@ -91,7 +91,7 @@ def _result(size: Size, dtype: Any, default: Any, like: Any, out: Any) -> Result
 
 def _parameters(result: Result, **given: Any) -> list[Any]:
     dtype = result.array.dtype
-    if dtype.name not in ("float16", "bfloat16", "float32", "float64"):
+    if dtype.name not in FLOATS:
         raise cb.LaunchError(f"dtype must be f16, bf16, f32 or f64, not {dtype}.")
     wide = cb.f64 if dtype.itemsize == 8 else cb.f32
     own = {"float16": cb.f16, "bfloat16": cb.bf16}.get(dtype.name, wide)

@@ -126,9 +126,7 @@ class Row(NamedTuple):
 
 def own_row(x: Any, out: Any, width: int, held: int, is_full: bool) -> Row:
     """In a kernel launched with a `Tiling`, the row of this unit's team."""
-    row, rows = cb.CUBE_POS * cb.CUBE_DIM_Y + cb.UNIT_POS_Y, 1
-    for length in x.shape[:-1]:
-        rows *= length
+    row, rows = cb.CUBE_POS * cb.CUBE_DIM_Y + cb.UNIT_POS_Y, math.prod(x.shape[:-1])
     is_real = is_full or cb.CUBE_DIM_Y == 1 or row < rows
     at = unravel(row if is_real else 0, x.shape[:-1])
     source = in_groups(x[at], width)

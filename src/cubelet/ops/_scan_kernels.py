@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import Any
 
 import cubelet as cb
+from cubelet.ops._arrays import ceil_div
 
 WIDTH = 4
 """The neighbouring elements that a unit of a tile loads at once."""
@@ -73,7 +74,7 @@ def chunks(x: Any, out: Any, carries: Any, totals: Any, size: int, monoid: Any) 
 def lone_chunks(x: Any, out: Any, carries: Any, totals: Any, size: int, monoid: Any) -> None:
     """In cubes of one unit, since on a CPU the lanes of a gang would gather from far apart."""
     rest, inner = divmod(cb.CUBE_POS, 1 if x.ndim == 2 else x.shape[2])
-    outer, chunk = divmod(rest, (x.shape[1] - 1) // size + 1)
+    outer, chunk = divmod(rest, ceil_div(x.shape[1], size))
     _chunk(x, out, carries, totals, (outer, chunk, inner), size, monoid)
 
 
@@ -179,7 +180,7 @@ def tiles(
             drawn[0] = cb.atomic.add(board, (len(board) - 1, 0), 1)
         cb.sync_cube()
         ticket = drawn[0]
-    row, tile = divmod(ticket, (x.shape[1] - 1) // size + 1)
+    row, tile = divmod(ticket, ceil_div(x.shape[1], size))
     start = tile * size
     count = min(size, x.shape[1] - start)
     # A unit's vectors are a plane apart. `groups` has their elements, counted from its first.

@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 import cubelet as cb
+from cubelet.ops._arrays import ceil_div
 
 DIGITS = 256
 _WINDOW = 4
@@ -98,7 +99,7 @@ def count_digits(
 
     `counts[row, place, digit]` is added to, or `counts[row, digit * chunks + chunk]` is set.
     """
-    chunks = (x.shape[1] - 1) // size + 1
+    chunks = ceil_div(x.shape[1], size)
     row, chunk = divmod(cb.CUBE_POS, chunks)
     source = _row(x, row)[chunk * size :][:size]
     seen = cb.shared(places * DIGITS, cb.i32)
@@ -137,7 +138,7 @@ def move_chunks(
 
     `source` and `target` are (values, indices). The first pass ignores the source's indices.
     """
-    chunks = (source[0].shape[1] - 1) // size + 1
+    chunks = ceil_div(source[0].shape[1], size)
     row, chunk = divmod(cb.CUBE_POS, chunks)
     values, indices = [_row(each, row) for each in source]
     new_values, new_indices = [_row(each, row) for each in target]
@@ -225,7 +226,7 @@ def move_tiles(
     cb.sync_cube()
     if board is not None:
         ticket = drawn[0]
-    tiles = (source[0].shape[1] - 1) // size + 1
+    tiles = ceil_div(source[0].shape[1], size)
     row, tile = divmod(ticket, tiles)
     start = tile * size
     count = min(size, source[0].shape[1] - start)

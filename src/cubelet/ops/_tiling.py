@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import cubelet as cb
-from cubelet.ops._arrays import Array, Shape, as_dtype, ceil_div, is_float, scratch
+from cubelet.ops._arrays import Array, Shape, ceil_div, is_float, scratch
+from cubelet.ops._teams import power_above
 
-FLOATS = frozenset(map(as_dtype, (cb.f16, cb.bf16, cb.f32, cb.f64)))
 PIECE_BYTES = 16
 """A GPU copies lines quickly only if they start on a multiple of this."""
 
@@ -71,7 +71,7 @@ def tilings(
         found = [Tiling(128, 128, line // 2, 3, 128), Tiling(64, 64, line // 2, 3, 128)]
 
     if device.kind == "cuda":  # where a step is at least 32 bytes
-        step = max(1 << max(depth - 1, 0).bit_length(), 32 // size, 16)
+        step = max(power_above(depth), 32 // size, 16)
         found = [each._replace(depth=min(each.depth, step)) for each in found]
     loading = 16 if device.kind == "cpu" else 64
 

@@ -89,7 +89,7 @@ class CpuEmitter(Emitter):
 
         for slot, parameter in enumerate(self.kernel.parameters):
             if isinstance(parameter, Value):
-                stored = types.u8 if parameter.type.is_bool else parameter.type
+                stored = parameter.type.stored
                 pointer = w.raw(f"getelementptr i64, ptr %slots, i64 {slot}")
                 value = w.value(stored, f"load {w.spell(stored)}, ptr {pointer}")
                 self.terms[parameter] = self.cast(value, parameter.type)

@@ -26,6 +26,11 @@ class Place:
     displacement: int = 0
     """A constant part of the offset, which is added after widening so that it costs nothing."""
 
+    @property
+    def has_free_guards(self) -> bool:
+        """A GPU predicates each access, and has no stack but in memory."""
+        return self.pointer_type != "ptr"
+
     def address(self, w: Writer, offset: Term) -> str:
         if self.displacement:
             offset = w.binary("sub", offset, self.displacement)
@@ -37,16 +42,12 @@ class Place:
         return f"{self.pointer_type} {pointer}"
 
 
-def _stored(type: Type) -> Type:
-    return type.of(types.u8) if type.is_bool else type
-
-
 def _is_true(guard: Term) -> bool:
     return guard.name == "-1" or (guard.name.startswith("splat") and "-1" in guard.name)
 
 
 def load(w: Writer, place: Place, type: Type, offset: Term, guard: Term) -> Term:
-    stored, address = _stored(type), place.address(w, offset)
+    stored, address = type.stored, place.address(w, offset)
 
     def read() -> list[Term]:
         return [w.value(stored, f"load {w.spell(stored)}, {address}, align {place.alignment}")]
@@ -67,7 +68,7 @@ def load(w: Writer, place: Place, type: Type, offset: Term, guard: Term) -> Term
 
 
 def store(w: Writer, place: Place, offset: Term, guard: Term, value: Term) -> None:
-    value, address = cast(w, value, _stored(value.type)), place.address(w, offset)
+    value, address = cast(w, value, value.type.stored), place.address(w, offset)
 
     def write() -> None:
         w.do(f"store {value}, {address}, align {place.alignment}")
@@ -86,21 +87,27 @@ def store(w: Writer, place: Place, offset: Term, guard: Term, value: Term) -> No
 
 
 def gather(w: Writer, place: Place, type: Type, offsets: Term, guards: Term) -> Term:
-    count, stored = offsets.type.lanes, _stored(type)
+    count, stored = offsets.type.lanes, type.stored
     piece = _piece(stored, count)
-    if not _is_true(guards):
-        if piece.is_vector or place.pointer_type != "ptr":
+    if not _is_true(guards) and not place.has_free_guards:
+        if piece.is_vector:
             return cast(w, _gather_some(w, place, stored, offsets, guards), type)
         # The first element is always there to read, and costs less than a branch.
         offsets = w.select(w.test(guards), offsets, w.zero(offsets.type))
-    always = w.constant(types.boolean, True)
-    parts = [load(w, place, piece, vectors.extract(w, offsets, k), always) for k in range(count)]
+    parts = [load(w, place, piece, *_one_unit(w, place, offsets, guards, k)) for k in range(count)]
     value = (
         vectors.concatenate(w, parts) if piece.is_vector else vectors.construct(w, stored, parts)
     )
-    if not _is_true(guards):
+    if not _is_true(guards) and not place.has_free_guards:
         value = w.select(w.test(guards), value, w.zero(stored))
     return cast(w, value, type)
+
+
+def _one_unit(w: Writer, place: Place, offsets: Term, guards: Term, unit: int) -> tuple[Term, Term]:
+    """Its offset, and its guard unless that is dealt with apart."""
+    is_guarded = place.has_free_guards and not _is_true(guards)
+    guard = vectors.extract(w, guards, unit) if is_guarded else w.constant(types.boolean, True)
+    return vectors.extract(w, offsets, unit), guard
 
 
 def _gather_some(w: Writer, place: Place, type: Type, offsets: Term, guards: Term) -> Term:
@@ -110,9 +117,9 @@ def _gather_some(w: Writer, place: Place, type: Type, offsets: Term, guards: Ter
 
 
 def scatter(w: Writer, place: Place, offsets: Term, guards: Term, value: Term) -> None:
-    value, count = cast(w, value, _stored(value.type)), offsets.type.lanes
+    value, count = cast(w, value, value.type.stored), offsets.type.lanes
     piece = _piece(value.type, count)
-    if not _is_true(guards):
+    if not _is_true(guards) and not place.has_free_guards:
         source = _lanes(w, _spill(w, value), value.type, piece.lanes)
         _copy_lanes(w, guards, piece, source, _scattered(w, place, offsets))
         return
@@ -121,13 +128,13 @@ def scatter(w: Writer, place: Place, offsets: Term, guards: Term, value: Term) -
         part = (
             vectors.pick(w, value, None, lanes) if piece.is_vector else vectors.extract(w, value, k)
         )
-        store(w, place, vectors.extract(w, offsets, k), w.constant(types.boolean, True), part)
+        store(w, place, *_one_unit(w, place, offsets, guards, k), part)
 
 
 def permute(w: Writer, vector: Term, positions: Term) -> Term:
     """Through the stack, since no one instruction picks freely among so many lanes."""
     type = vector.type
-    stored = cast(w, vector, _stored(type))
+    stored = cast(w, vector, type.stored)
     table = Buffer("lanes", stored.type.scalar, Space.LOCAL)
     place = Place(table, "ptr", _spill(w, stored).removeprefix("ptr "), stored.type.size, False)
     everyone = w.constant(type.of(types.boolean), True)

@@ -82,7 +82,7 @@ class NvptxEmitter(Emitter):
         for slot, parameter in enumerate(self.kernel.parameters):
             name = f"%slot{slot}"
             if isinstance(parameter, Value):
-                stored = w.term(types.u8 if parameter.type.is_bool else parameter.type, name)
+                stored = w.term(parameter.type.stored, name)
                 self.terms[parameter] = self.cast(stored, parameter.type)
                 parameters.append(str(stored))
             else:

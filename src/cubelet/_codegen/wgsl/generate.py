@@ -11,7 +11,6 @@ from cubelet._codegen.wgsl.syntax import Names, Term, call, comment, literal, sp
 from cubelet._ir import machine, ops, types
 from cubelet._ir.nodes import Kernel, Op, Space, Value
 from cubelet._passes.analysis.effects import effects
-from cubelet._passes.webgpu.storage import accessed_type
 from cubelet._target import VOTE_BYTES, Target
 
 _SUBGROUP_CODES = {machine.warp_ballot, machine.warp_shuffle, machine.warp_reduce}
@@ -154,7 +153,7 @@ class _Emitter(Statements):
         if storage.space is not Space.GLOBAL and (index.number or 0) >= storage.length:
             index = self.let(index)  # only without checks, but WGSL would refuse the source
         name = self.interface.variable(storage)
-        if storage.lanes > 1 and not accessed_type(op).is_vector:
+        if storage.lanes > 1 and not op.accessed_type.is_vector:
             return f"{name}[{index} / {storage.lanes}u][{index} % {storage.lanes}u]"
         return f"{name}[{index.text}]"
 

@@ -103,7 +103,7 @@ class Memory:
 
     def store(self, op: Op, mask: Mask, offsets: Lanes, guard: Lanes, values: Lanes) -> None:
         units = np.flatnonzero(mask & guard)
-        places = self._access(op, units, offsets, op.operands[2].type.lanes)
+        places = self._access(op, units, offsets, op.accessed_type.lanes)
         self._write(op, places, self.batch.spread(values)[units].reshape(places.shape))
 
     def _write(self, op: Op, places: Lanes, values: Lanes) -> None:

@@ -13,6 +13,7 @@ import llvmlite.binding as llvm
 
 from cubelet._codegen.llvm import toolchain
 from cubelet._devices import cache
+from cubelet._devices.lock import compiling
 
 _numbers = itertools.count()
 
@@ -41,7 +42,7 @@ def link_for_good(name: str, source: Callable[[], str], *exports: str) -> Any:
         imports = re.findall(r"^declare .*@(_?Py\w+)", text, re.MULTILINE)
         return toolchain.assemble(text, processor, readable=False), imports
 
-    with cache.compiling:
+    with compiling:
         code, imports = cache.cached(lambda: repr((name, processor)).encode(), build)
         library = llvm.JITLibraryBuilder().add_object_img(code)
         for symbol in imports:

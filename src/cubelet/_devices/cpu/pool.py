@@ -16,8 +16,8 @@ from ctypes import c_char_p, c_int32, c_int64, c_uint64, c_void_p
 from typing import NamedTuple
 
 from cubelet._devices import backend
-from cubelet._devices.cache import compiling
 from cubelet._devices.cpu import jit
+from cubelet._devices.lock import compiling
 from cubelet._devices.view import HOST
 from cubelet._errors import Error
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import dataclasses
 import functools
 import itertools
 import struct
@@ -29,9 +30,9 @@ class CudaExecutable:
 
     def __init__(self, gpu: Gpu, program: Program) -> None:
         self._gpu = gpu
-        self._program = program
         with gpu.context.entered():
             self._function = _load(gpu, program)
+        self._program = program = dataclasses.replace(program, code=b"")
         self._trailer = struct.pack("2Q", gpu.reports.address, gpu.reports.register(program))
         self._threads = program.threads
         self._lock = gpu.reports.lock if records.prints(program) else threading.RLock()

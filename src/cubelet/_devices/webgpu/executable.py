@@ -52,27 +52,27 @@ class WebGpuExecutable:
         gpu = self._gpu
         dispatches = self._dispatches(extents)
         key = self._tag, *[(view.address, view.layout) for view in views]
-        words = memoryview(slots).cast("I")
         with gpu.guard:
             if (bound := gpu.pool.bind_groups.get(key)) is None:
                 bound = self._bind(views)
                 gpu.pool.remember(key, bound)
-            group, offsets = bound
             gpu.reports.are_awaited |= self.may_report
-            for first, counts in dispatches:
-                values = self._pack((0, self._tag, *first, *offsets, *words)) if self._pack else b""
-                gpu.queue.dispatch(self._pipeline, group, values, counts, self._units)
+            for each in dispatches:
+                gpu.queue.dispatch(*self._arguments(slots, bound, *each))
 
     def record(
         self, slots: bytes, extents: tuple[int, ...], views: Sequence[View]
     ) -> list[tuple[Any, ...]]:
         """The arguments of `Queue.dispatch` for a launch. The caller holds the guard."""
-        group, offsets = self._bind(views)
-        words, found = memoryview(slots).cast("I"), []
-        for first, counts in self._dispatches(extents):
-            values = self._pack((0, self._tag, *first, *offsets, *words)) if self._pack else b""
-            found.append((self._pipeline, group, values, counts, self._units))
-        return found
+        bound = self._bind(views)
+        return [self._arguments(slots, bound, *each) for each in self._dispatches(extents)]
+
+    def _arguments(
+        self, slots: bytes, bound: tuple[Any, list[int]], first: Triple, counts: Triple
+    ) -> tuple[Any, ...]:
+        group, offsets = bound
+        words = 0, self._tag, *first, *offsets, *memoryview(slots).cast("I")
+        return self._pipeline, group, self._pack(words) if self._pack else b"", counts, self._units
 
     def _dispatches(self, extents: tuple[int, ...]) -> Iterable[tuple[Triple, Triple]]:
         """The first cube and the workgroup counts of each."""

@@ -216,12 +216,9 @@ def _hull(*numbers: int) -> Interval:
     return min(numbers), max(numbers)
 
 
-_COMPARISONS = frozenset({ops.lt, ops.le, ops.gt, ops.ge, ops.eq, ops.ne, ops.in_bounds})
-
-
 def is_comparison(op: Op) -> bool:
     """Of integer scalars."""
-    return op.code in _COMPARISONS and is_tracked(op.operands[0])
+    return op.code in ops.COMPARISONS and is_tracked(op.operands[0])
 
 
 def is_tracked(value: Value) -> bool:

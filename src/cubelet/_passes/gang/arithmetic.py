@@ -10,8 +10,6 @@ from cubelet._ir.builder import FALSE, TRUE
 from cubelet._ir.nodes import Constant, Op, Value
 from cubelet._passes.gang.lanes import Gang, Lanes, Linear, Test, Varying, is_uniform
 
-_COMPARISONS = frozenset({ops.eq, ops.ne, ops.lt, ops.le, ops.gt, ops.ge, ops.in_bounds})
-
 
 def compute(gang: Gang, op: Op) -> Lanes:
     if not op.code.per_lane:
@@ -26,7 +24,7 @@ def compute(gang: Gang, op: Op) -> Lanes:
         return Test(
             _later(gang, op), functools.reduce(functools.partial(gang.emit, ops.or_), hints)
         )
-    if op.code in _COMPARISONS and all(isinstance(lanes, Linear) for lanes in given):
+    if op.code in ops.COMPARISONS and all(isinstance(lanes, Linear) for lanes in given):
         if any(map(is_uniform, given)) and (test := _compare_ends(gang, op)):
             return test
     return Varying(_per_lane(gang, op))

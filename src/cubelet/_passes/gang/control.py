@@ -203,57 +203,58 @@ class Vectoriser:
         return gang.emit(ops.select, chosen, first, second)
 
     def loop(self, op: Op) -> Sequence[Value]:
-        gang, (body,) = self.lanes, op.regions
-        again, following, results = flow.loop_parts(op)
-        initial = self.send(op.operands, body.parameters)
-
-        def set_aside(mask: Lanes, kept: Sequence[Value]) -> list[Value]:
-            latest = zip(self.send(results, op.results), kept, strict=True)
-            return [self.blend(mask, new, old) for new, old in latest]
-
-        def together(*parameters: Value) -> _Iteration:
-            self.receive(body.parameters, parameters)
-            self.region(body, gang.mask)
-            carried = self.send(following, body.parameters)
-            return gang.first(gang[again]), carried, self.send(results, op.results)
-
-        # Units that have left keep computing, unmasked; their results were put aside as they left.
-        def apart(active: Value, *state: Value) -> _Iteration:
-            mask, kept = Varying(active), state[len(initial) :]
-            self.receive(body.parameters, state[: len(initial)])
-            self.region(body, mask)
-            finals, staying = set_aside(mask, kept), gang.both(mask, gang[again])
-            carried = [gang.vector(staying), *self.send(following, body.parameters), *finals]
-            return gang.anywhere(staying), carried, finals
-
-        # Neighbours on a range mostly leave together, which a few scalars can show.
-        def mostly_together(is_full: Value, active: Value, *state: Value) -> _Iteration:
-            mask, kept = Test(lambda: active, is_full), state[len(initial) :]
-            self.receive(body.parameters, state[: len(initial)])
-            self.region(body, mask)
-            staying = gang.both(mask, gang[again])
-
-            def some_leave() -> list[Value]:
-                rest = Varying(gang.vector(staying))
-                return [
-                    gang.anywhere(rest),
-                    gang.everywhere(rest),
-                    rest.vector,
-                    *set_aside(mask, kept),
-                ]
-
-            more, *masks = self.builder.branch(
-                gang.everywhere(staying),
-                lambda: [TRUE, TRUE, active, *kept],
-                some_leave,
-                Flag.LIKELY,
-            )
-            return more, [*masks[:2], *self.send(following, body.parameters), *masks[2:]], masks[2:]
-
+        gang, again = self.lanes, flow.loop_parts(op)[0]
+        initial = self.send(op.operands, op.regions[0].parameters)
         if self.uniformity.is_uniform(again):
-            return self.builder.loop(initial, together)
-        unset = [Undefined(gang.widened(result.type)) for result in op.results]
+            return self.builder.loop(initial, functools.partial(self.together, op))
+        initial += [Undefined(gang.widened(result.type)) for result in op.results]
         if again.source and again.source.flags & Flag.LAST_TEST:
             masks = gang.everywhere(gang.mask), gang.vector(gang.mask)
-            return self.builder.loop([*masks, *initial, *unset], mostly_together)
-        return self.builder.loop([gang.vector(gang.mask), *initial, *unset], apart)
+            iteration = functools.partial(self.mostly_together, op)
+            return self.builder.loop([*masks, *initial], iteration)
+        active = gang.vector(gang.mask)
+        return self.builder.loop([active, *initial], functools.partial(self.apart, op))
+
+    def iterate(self, op: Op, mask: Lanes, state: Sequence[Value]) -> tuple[Lanes, Sequence[Value]]:
+        """Run a loop's body. Gives who goes round again, and what follows its part of `state`."""
+        (body,) = op.regions
+        self.receive(body.parameters, state[: len(body.parameters)])
+        self.region(body, mask)
+        return self.lanes[flow.loop_parts(op)[0]], state[len(body.parameters) :]
+
+    def carried(self, op: Op) -> list[Value]:
+        return self.send(flow.loop_parts(op)[1], op.regions[0].parameters)
+
+    def finals(self, op: Op) -> list[Value]:
+        return self.send(flow.loop_parts(op)[2], op.results)
+
+    def set_aside(self, op: Op, mask: Lanes, kept: Sequence[Value]) -> list[Value]:
+        return [self.blend(mask, *pair) for pair in zip(self.finals(op), kept, strict=True)]
+
+    def together(self, op: Op, *state: Value) -> _Iteration:
+        again, _ = self.iterate(op, self.lanes.mask, state)
+        return self.lanes.first(again), self.carried(op), self.finals(op)
+
+    def apart(self, op: Op, active: Value, *state: Value) -> _Iteration:
+        """Units that have left keep computing, unmasked. Their results were set aside then."""
+        gang, mask = self.lanes, Varying(active)
+        again, kept = self.iterate(op, mask, state)
+        finals, staying = self.set_aside(op, mask, kept), gang.both(mask, again)
+        carried = [gang.vector(staying), *self.carried(op), *finals]
+        return gang.anywhere(staying), carried, finals
+
+    def mostly_together(self, op: Op, is_full: Value, active: Value, *state: Value) -> _Iteration:
+        """Neighbours on a range mostly leave together, which a few scalars can show."""
+        gang, mask = self.lanes, Test(lambda: active, is_full)
+        again, kept = self.iterate(op, mask, state)
+        staying = gang.both(mask, again)
+
+        def some_leave() -> list[Value]:
+            rest = Varying(gang.vector(staying))
+            tests = gang.anywhere(rest), gang.everywhere(rest)
+            return [*tests, rest.vector, *self.set_aside(op, mask, kept)]
+
+        more, *masks = self.builder.branch(
+            gang.everywhere(staying), lambda: [TRUE, TRUE, active, *kept], some_leave, Flag.LIKELY
+        )
+        return more, [*masks[:2], *self.carried(op), *masks[2:]], masks[2:]

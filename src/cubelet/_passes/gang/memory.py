@@ -35,7 +35,7 @@ class Memory:
         return Varying(interleaved(gang, columns))
 
     def store(self, op: Op) -> None:
-        gang, type = self.gang, op.operands[2].type
+        gang, type = self.gang, op.accessed_type
         offset, guard, value = (gang[operand] for operand in op.operands)
         if op.detail.space is not Space.LOCAL:
             if places := self._evenly_spaced(op, type):
@@ -105,7 +105,7 @@ class Memory:
                 gang.builder.do(ops.store, at, TRUE, one, detail=op.detail).flags = Flag.SCATTERED
 
         def some() -> None:
-            self._store(op.detail, op.operands[2].type, offset, guard, value)
+            self._store(op.detail, op.accessed_type, offset, guard, value)
 
         gang.builder.branch(
             gang.everywhere(gang.both(gang.mask, guard)), everyone, some, Flag.LIKELY

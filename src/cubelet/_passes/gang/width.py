@@ -65,7 +65,7 @@ def width_for_cuda(kernel: Kernel) -> int:
         if op.code in (*ops.ATOMICS, ops.print_, ops.assembly, ops.pure_assembly):
             return 1
         if op.code in (ops.load, ops.store) and not strides.is_uniform(op.operands[0]):
-            buffer, type = op.detail, (op.results or op.operands)[-1].type
+            buffer, type = op.detail, op.accessed_type
             size = type.lanes * type.size
             is_dense = (strides.stride(op.operands[0]) or 0) * buffer.step == size
             if buffer.space is Space.LOCAL or (op.code is ops.store and not is_dense):
@@ -77,7 +77,7 @@ def width_for_cuda(kernel: Kernel) -> int:
     if not sizes:
         return 1
     widest = min(alignment // size for size, alignment in sizes)
-    return min(_power_of_two_from(widest + 1) // 2, _MOST_PER_THREAD) or 1
+    return min(power_of_two_within(widest), _MOST_PER_THREAD)
 
 
 def _most_lanes(kernel: Kernel) -> int:
@@ -86,3 +86,7 @@ def _most_lanes(kernel: Kernel) -> int:
 
 def _power_of_two_from(number: int) -> int:
     return 1 << (number - 1).bit_length()
+
+
+def power_of_two_within(number: int) -> int:
+    return 1 << max(number, 1).bit_length() - 1

@@ -13,12 +13,11 @@ from cubelet._ir.opcode import Role
 from cubelet._ir.rewriting import Replacement, Rewriter
 from cubelet._ir.types import Type
 from cubelet._passes.precision.merges import held_wide
-from cubelet._passes.precision.uses import MOVES, is_half, reads_wide
+from cubelet._passes.precision.uses import ACROSS_A_PLANE, MOVES, is_half, reads_wide
 
 # What `per_operation` leaves in 16 bits, for targets that have such instructions.
 _NATIVE = MOVES | {ops.add, ops.sub, ops.mul}
 _TESTS_OF_BITS = frozenset({ops.isnan, ops.isinf, ops.isfinite})
-_ACROSS_A_PLANE = frozenset({ops.plane_reduce, ops.plane_scan})
 
 
 def place_roundings(kernel: Kernel) -> None:
@@ -98,7 +97,7 @@ class _Precision(Rewriter):
         if op.code.result is Role.TEST and op.code not in _TESTS_OF_BITS:
             op.operands = [self.rounded_twin(operand, half) for operand in op.operands]
             return None
-        if reads_wide(op) or op.code in _ACROSS_A_PLANE:
+        if reads_wide(op) or op.code in ACROSS_A_PLANE:
             self.arithmetic(op)
             return op.results
         op.operands = [
@@ -139,7 +138,7 @@ class _Precision(Rewriter):
         if self.rounds_always and op.code in _NATIVE:
             self.is_exactly(result, again([self.rounded(each) for each in op.operands], type))
             return
-        rounds = self.rounds_always or op.code in _ACROSS_A_PLANE
+        rounds = self.rounds_always or op.code in ACROSS_A_PLANE
         twins = [
             self.rounded_twin(each, type)
             if rounds and op.code.role(at) is Role.SAME

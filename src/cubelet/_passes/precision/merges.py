@@ -7,7 +7,7 @@ from collections import defaultdict
 from cubelet._ir import flow, ops, types
 from cubelet._ir.nodes import Constant, Flag, Kernel, Op, Region, Undefined, Value
 from cubelet._ir.opcode import Role
-from cubelet._passes.precision.uses import is_half, reads_wide
+from cubelet._passes.precision.uses import ACROSS_A_PLANE, is_half, reads_wide
 
 
 def held_wide(kernel: Kernel) -> set[Value]:
@@ -53,7 +53,7 @@ def _is_unrounded(value: Value) -> bool:
         return value.type is types.literal
     if op.code is ops.cast:
         return bool(op.flags & Flag.IMPLICIT)
-    return reads_wide(op) or op.code in (ops.plane_reduce, ops.plane_scan)
+    return reads_wide(op) or op.code in ACROSS_A_PLANE
 
 
 class _Costs:

@@ -10,6 +10,7 @@ MOVES = frozenset(
     {ops.select, ops.vector, ops.splat, ops.extract, ops.insert, ops.shuffle, ops.neg, ops.abs_}
 )
 """These never need to round."""
+ACROSS_A_PLANE = frozenset({ops.plane_reduce, ops.plane_scan})
 
 
 def is_half(value: Value) -> bool:

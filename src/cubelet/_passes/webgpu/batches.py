@@ -17,8 +17,7 @@ from cubelet._ir.rewriting import clone_op
 from cubelet._passes.analysis.cost import straight_cost
 from cubelet._passes.analysis.uniformity import Uniformity
 from cubelet._passes.folding import same
-from cubelet._passes.gang.width import width_for_cuda
-from cubelet._passes.webgpu.storage import accessed_type
+from cubelet._passes.gang.width import power_of_two_within, width_for_cuda
 
 _WORD_BYTES = 4
 _MOST_RUNS = 8
@@ -45,16 +44,12 @@ def choose_batch(kernel: Kernel) -> Batch:
         if op.code in (*ops.ATOMICS, ops.print_) or (is_access and op.detail.space is Space.LOCAL):
             return Batch(1, 1)
         if is_access:
-            sizes.append(accessed_type(op).lanes * accessed_type(op).size)
-    most = _power_of_two_within(_MOST_COST // max(cost, 1))
-    neighbours = min(_power_of_two_within(_WORD_BYTES // min(sizes)), width_for_cuda(kernel), most)
+            sizes.append(op.accessed_type.lanes * op.accessed_type.size)
+    most = power_of_two_within(_MOST_COST // max(cost, 1))
+    neighbours = min(power_of_two_within(_WORD_BYTES // min(sizes)), width_for_cuda(kernel), most)
     return Batch(
-        min(_power_of_two_within(16 // min(sizes)), _MOST_RUNS, most // neighbours), neighbours
+        min(power_of_two_within(16 // min(sizes)), _MOST_RUNS, most // neighbours), neighbours
     )
-
-
-def _power_of_two_within(number: int) -> int:
-    return 1 << max(number, 1).bit_length() - 1
 
 
 def batch_units(kernel: Kernel, batch: Batch, threads: int) -> None:
@@ -114,7 +109,7 @@ def batch_units(kernel: Kernel, batch: Batch, threads: int) -> None:
 
 
 def _is_dense(op: Op, strides: Uniformity) -> bool:
-    if op.code not in (ops.load, ops.store) or accessed_type(op).is_vector:
+    if op.code not in (ops.load, ops.store) or op.accessed_type.is_vector:
         return False
     is_adjacent = strides.stride(op.operands[0]) == 1 and op.detail.step == op.detail.element.size
     return is_adjacent and same(op.operands[1], TRUE)
@@ -122,7 +117,7 @@ def _is_dense(op: Op, strides: Uniformity) -> bool:
 
 def _access_together(builder: Builder, op: Op, run: list[dict[Value, Value]]) -> None:
     builder.location = op.location
-    offset, type = run[0][op.operands[0]], accessed_type(op).vector(len(run))
+    offset, type = run[0][op.operands[0]], op.accessed_type.vector(len(run))
     if op.code is ops.store:
         lanes = [unit.get(op.operands[2], op.operands[2]) for unit in run]
         builder.do(ops.store, offset, TRUE, from_lanes(builder, lanes, type), detail=op.detail)

@@ -27,10 +27,6 @@ def native_types(target: Target) -> set[Type]:
     return {types.i32, types.u32, types.f32}.union(*present)
 
 
-def accessed_type(op: Op) -> Type:
-    return (op.results or op.operands)[-1].type
-
-
 class Placement:
     """A storage is *packed* if its items are plain words, whatever the buffers' elements."""
 
@@ -59,7 +55,7 @@ class Placement:
 
     def chunk(self, op: Op, word: Type) -> Type:
         """The widest pieces of an access such that none crosses from one word into another."""
-        size = accessed_type(op).lanes * accessed_type(op).size
+        size = op.accessed_type.lanes * op.accessed_type.size
         return types.integer(8 * min(size & -size, self._alignments[op], word.size), signed=False)
 
     def _choose(self, group: Sequence[Op]) -> Storage:
@@ -88,8 +84,8 @@ class Placement:
 
     def _lanes(self, group: Sequence[Op]) -> int:
         """Storing one lane may rewrite the others, which is safe only where a batch owns them."""
-        whole = [op for op in group if accessed_type(op).is_vector or not self._has_neighbours]
-        widths = {accessed_type(op).lanes for op in whole}
+        whole = [op for op in group if op.accessed_type.is_vector or not self._has_neighbours]
+        widths = {op.accessed_type.lanes for op in whole}
         if widths not in ({2}, {4}):
             return 1
         (lanes,) = widths

@@ -12,7 +12,7 @@ from cubelet._ir.nodes import Buffer, Kernel, Op, Space, Value
 from cubelet._ir.opcode import Opcode
 from cubelet._ir.rewriting import Replacement, Rewriter
 from cubelet._ir.types import Type
-from cubelet._passes.webgpu.storage import Placement, accessed_type
+from cubelet._passes.webgpu.storage import Placement
 from cubelet._target import Target
 
 _BLIND_TO_SIGN = ops.ATOMICS - {ops.atomic_min, ops.atomic_max}
@@ -77,7 +77,7 @@ class _Packer(Rewriter):
         return [self.emit(code, index, *values, detail=storage)]
 
     def typed_access(self, op: Op, storage: Storage) -> Sequence[Value]:
-        builder, type = self.builder, accessed_type(op)
+        builder, type = self.builder, op.accessed_type
         is_whole = storage.lanes > 1 and type.is_vector
         first = self.place(op, type.size * (type.lanes if is_whole else 1))
         if is_whole and op.code is ops.store:
@@ -95,7 +95,7 @@ class _Packer(Rewriter):
 
     def places(self, op: Op, chunk: Type, word: Type) -> list[tuple[Value, Value]]:
         """The word that holds each chunk of an access, and the bit of it where the chunk starts."""
-        type, in_a_word = accessed_type(op), word.size // chunk.size
+        type, in_a_word = op.accessed_type, word.size // chunk.size
         first, found = self.place(op, chunk.size), []
         for number in range(type.lanes * type.size // chunk.size):
             position = self.emit(ops.add, first, number)
@@ -113,7 +113,7 @@ class _Packer(Rewriter):
         return self.emit(ops.not_, own), moved
 
     def packed_access(self, op: Op, storage: Storage) -> Sequence[Value]:
-        builder, type, word = self.builder, accessed_type(op), storage.element
+        builder, type, word = self.builder, op.accessed_type, storage.element
         chunk = self.placement.chunk(op, word)
         places = self.places(op, chunk, word)
         if op.code is not ops.store:

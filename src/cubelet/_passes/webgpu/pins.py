@@ -1,4 +1,4 @@
-"""Keeps roundings that a WGSL driver would otherwise optimise away."""
+"""Hides from a WGSL driver the values that its rewrites would get wrong."""
 
 from __future__ import annotations
 
