@@ -190,3 +190,12 @@ def test_constant_lanes_past_the_signed_range_fold_exactly(device):
     out = np.zeros(16, np.uint64)
     run[1, 16](out)
     assert_same(out, (7 - np.arange(16)).astype(np.uint64))
+
+
+def test_periodic_clamped_and_flat_indices_are_no_gathers():
+    def kernel(x, out):
+        i, j = divmod(cb.index(), x.shape[1])
+        out[i, j] = x[i, (j + 1) % x.shape[1]] + x[i, max(j - 1, 0)] + x[i, 0]
+
+    found = cb.kernel(kernel).over(9).compile(floats(3, 3), floats(3, 3)).remarks
+    assert "gather" not in {remark.kind for remark in found}

@@ -17,11 +17,7 @@ from cubelet._passes.dead_code import remove_dead_code
 from cubelet._passes.drop_hints import drop_counter_bounds
 from cubelet._passes.early_checks import check_early
 from cubelet._passes.gang import form_gangs
-from cubelet._passes.gang.width import (
-    is_streaming,
-    widest_for_cpu,
-    width_for_cpu,
-)
+from cubelet._passes.gang.width import is_streaming, widest_for_cpu, width_for_cpu
 from cubelet._passes.hoist import hoist
 from cubelet._passes.layout import lay_out_for_cpu
 from cubelet._passes.narrow_floats import Hardware

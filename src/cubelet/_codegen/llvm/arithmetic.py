@@ -76,7 +76,7 @@ def _truncating(w: Writer, a: Term, b: Term, remainder: bool) -> Term:
     if type.is_signed:
         is_minus_one = w.compare("icmp eq", b, -1)
         divisor = w.select(is_minus_one, one, divisor)
-    if type.is_vector and type.bits <= 32 and w.mask_bits > 1 and b.name.startswith("%"):
+    if type.is_vector and type.bits <= 32 and w.has_vector_unit and b.name.startswith("%"):
         # Vector units cannot divide integers, and f64 holds these quotients exactly enough.
         quotient = w.value(
             type.of(types.f64),

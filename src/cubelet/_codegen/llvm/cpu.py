@@ -29,7 +29,8 @@ class CpuEmitter(Emitter):
 
     def __init__(self, kernel: Kernel, processor: Processor) -> None:
         outliner = Outliner(kernel, _OPERATIONS_IN_A_PART, pinned=PAUSES)
-        super().__init__(kernel, Writer(1 if processor.has("avx512bw") else 32), outliner)
+        writer = Writer(1 if processor.has("avx512bw") else 32, has_vector_unit=True)
+        super().__init__(kernel, writer, outliner)
         self.processor = processor
         self.entry = symbol(kernel.name)
         self.scratch_bytes = 0

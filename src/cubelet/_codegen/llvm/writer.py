@@ -35,8 +35,9 @@ class Writer:
     LLVM would pack i1 lanes into bytes at every block boundary.
     """
 
-    def __init__(self, mask_bits: int = 1) -> None:
+    def __init__(self, mask_bits: int = 1, has_vector_unit: bool = False) -> None:
         self.mask_bits = mask_bits
+        self.has_vector_unit = has_vector_unit
         self.lines: list[str] = []
         self.allocations: list[str] = []
         self.declarations: dict[str, str] = {}

@@ -10,7 +10,6 @@ from cubelet._ir.builder import TRUE, Builder, constant
 from cubelet._ir.nodes import Buffer, Constant, Flag, Kernel, Op, Region, Space, Undefined, Value
 from cubelet._ir.opcode import Effect
 from cubelet._passes.analysis.cost import speculation_cost
-from cubelet._passes.analysis.effects import effects
 from cubelet._passes.analysis.uniformity import Uniformity
 from cubelet._passes.gang import arithmetic, planes, serial
 from cubelet._passes.gang.lanes import EVERYONE, Gang, Lanes, Linear, Test, Varying
@@ -38,9 +37,7 @@ class Vectoriser:
     def __init__(self, kernel: Kernel, builder: Builder, uniformity: Uniformity) -> None:
         self.builder = builder
         self.uniformity = uniformity
-        self.lanes = Gang(
-            builder, kernel.gang, uniformity.multiples, effects(kernel)[kernel].written
-        )
+        self.lanes = Gang(kernel, builder, uniformity)
         self.memory = Memory(self.lanes)
         self.used = kernel.used_values()
 

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 
 from cubelet._ir import machine, ops, types
 from cubelet._ir.builder import TRUE, Builder
-from cubelet._ir.nodes import Constant, Flag, Undefined, Value
+from cubelet._ir.nodes import Constant, Flag, Kernel, Undefined, Value
 from cubelet._ir.types import Type
-from cubelet._passes.analysis.multiples import Multiples
+from cubelet._passes.analysis.effects import effects
+from cubelet._passes.analysis.uniformity import Uniformity
+from cubelet._passes.analysis.usual_strides import UsualStrides
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,14 +48,13 @@ EVERYONE = Linear(TRUE)
 class Gang:
     """The operations on lanes that the parts of the pass share."""
 
-    def __init__(
-        self, builder: Builder, width: int, multiples: Multiples, written: set[object]
-    ) -> None:
-        self.written = written  # the alias keys of the buffers that the kernel changes
-        self.multiples = multiples
+    def __init__(self, kernel: Kernel, builder: Builder, uniformity: Uniformity) -> None:
+        self.written = effects(kernel)[kernel].written
+        self.multiples = uniformity.multiples
+        self.usual_strides = UsualStrides(kernel, uniformity)
         self.builder = builder
         self.emit = builder.emit
-        self.width = width
+        self.width = kernel.gang
         self.mask: Lanes = EVERYONE
         self.held: dict[Value, Lanes] = {}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from cubelet._ir import machine, ops, types
@@ -10,10 +10,21 @@ from cubelet._ir.builder import TRUE, constant, zero
 from cubelet._ir.nodes import Buffer, Flag, Op, Space, Value
 from cubelet._ir.types import Type
 from cubelet._passes.gang.arithmetic import column, interleaved
-from cubelet._passes.gang.lanes import Gang, Lanes, Linear, Varying, is_certain, is_uniform
+from cubelet._passes.gang.lanes import (
+    EVERYONE,
+    Gang,
+    Lanes,
+    Linear,
+    Varying,
+    is_certain,
+    is_uniform,
+)
 
 # Up to this many times the wanted elements are read at once and sorted out by a shuffle.
 _WIDEST_STRIDE = 4
+
+_Access = Callable[[Lanes, Lanes], Sequence[Value] | None]
+"""Loads or stores, given offsets and guards."""
 
 
 class Memory:
@@ -27,6 +38,10 @@ class Memory:
         if op.detail.space is not Space.LOCAL:
             if places := self._evenly_spaced(op, type):
                 return Varying(self._load_each(op, places))
+            if guess := self._as_usual(op):
+                return Varying(
+                    *self._try(op, guess, lambda at, test: [self._load(op.detail, type, at, test)])
+                )
             # Off its boundary, a whole vector would stall on the stores just before it.
             is_aligned = gang.multiples[op.operands[0]] % gang.width == 0
             return Varying(self._load(op.detail, type, offset, guard, keeps_mask=not is_aligned))
@@ -40,6 +55,8 @@ class Memory:
         if op.detail.space is not Space.LOCAL:
             if places := self._evenly_spaced(op, type):
                 self._store_each(op, places)
+            elif guess := self._as_usual(op):
+                self._try(op, guess, lambda at, test: self._store(op.detail, type, at, test, value))
             else:
                 self._store(op.detail, type, offset, guard, value)
             return
@@ -47,6 +64,30 @@ class Memory:
         for lane, each in enumerate(offsets):
             part = Varying(column(gang, gang.vector(value), lane))
             self._store(buffer, type.scalar, each, guard, part)
+
+    def _as_usual(self, op: Op) -> Linear | None:
+        """What the offsets are in most gangs, if that would make this one wide access."""
+        gang, offset, lanes = self.gang, self.gang[op.operands[0]], op.accessed_type.lanes
+        stride = gang.usual_strides[op.operands[0]]
+        if stride is None or isinstance(offset, Linear):
+            return None
+        wide = range(-lanes, _WIDEST_STRIDE * lanes + 1) if op.code is ops.load else (lanes,)
+        guess = Linear(gang.at(offset, constant(0, types.i32)), stride)
+        return guess if _stride_in_elements(op.detail, guess) in wide else None
+
+    def _try(self, op: Op, guess: Linear, access: _Access) -> Sequence[Value]:
+        gang, mask = self.gang, self.gang.mask
+        offset, guard = (gang[operand] for operand in op.operands[:2])
+
+        def everyone() -> Sequence[Value] | None:
+            gang.mask = EVERYONE
+            values = access(guess, EVERYONE)
+            gang.mask = mask
+            return values
+
+        is_right = Varying(gang.emit(ops.eq, gang.vector(offset), gang.vector(guess)))
+        is_whole = gang.emit(ops.and_, *map(gang.everywhere, (is_right, gang.both(mask, guard))))
+        return gang.builder.branch(is_whole, everyone, lambda: access(offset, guard), Flag.LIKELY)
 
     def _evenly_spaced(self, op: Op, type: Type) -> tuple[Value, Value] | None:
         """The first offset and the step of a scattered access whose step is uniform. Scalar
@@ -171,8 +212,16 @@ class Memory:
             return
         vector = gang.vector(value)
         if stride != type.lanes:
-            operands = gang.vector(offset), gang.vector(wanted), vector
-            builder.do(machine.scatter, *operands, detail=buffer)
+            offsets = gang.vector(offset)
+
+            def scatter(guards: Lanes) -> None:
+                builder.do(machine.scatter, offsets, gang.vector(guards), vector, detail=buffer)
+
+            # Without a mask, it needs no loop.
+            is_whole = gang.everywhere(wanted)
+            builder.branch(
+                is_whole, lambda: scatter(EVERYONE), lambda: scatter(wanted), Flag.LIKELY
+            )
             return
 
         def store(guard: Value, vector: Value) -> None:

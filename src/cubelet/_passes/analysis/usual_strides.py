@@ -1,0 +1,63 @@
+"""The stride that an index has in most gangs, such as `(i + 1) % n` or `min(i, n - 1)` does.
+
+These are guesses, which generated code must test before it relies on them.
+"""
+
+from __future__ import annotations
+
+from cubelet._ir import ops
+from cubelet._ir.nodes import Constant, Kernel, Op, Value
+from cubelet._passes.analysis.uniformity import Stride, Uniformity
+
+QUOTIENTS = frozenset({ops.floor_div, ops.trunc_div})
+REMAINDERS = frozenset({ops.floor_mod, ops.trunc_mod})
+# A GPU's gangs are too narrow to repay a test.
+_NARROWEST = 16
+
+
+class UsualStrides:
+    def __init__(self, kernel: Kernel, uniformity: Uniformity) -> None:
+        self._uniformity, self._width = uniformity, kernel.gang
+        self._guesses: dict[Value, Stride] = {}
+        for op in kernel.walk() if kernel.gang >= _NARROWEST else ():
+            if op.code.per_lane and uniformity.stride(op.result) is None:
+                if not (op.result.type.is_float or op.result.type.is_vector):
+                    self._guesses[op.result] = self._guess(op)
+
+    def __getitem__(self, value: Value) -> Stride:
+        return self._guesses.get(value, self._uniformity.stride(value))
+
+    def _guess(self, op: Op) -> Stride:
+        strides = [each for operand in op.operands if (each := self[operand]) is not None]
+        if len(strides) < len(op.operands):
+            return None
+        first = strides[0]
+        if op.code in ops.COMPARISONS or not any(strides):
+            return 0
+        match op.code, op.operands:
+            case ops.add, _:
+                return first + strides[1]
+            case ops.sub, _:
+                return first - strides[1]
+            case ops.neg, _:
+                return -first
+            case ops.cast | ops.abs_, _:
+                return first
+            case ops.min_ | ops.max_ | ops.select, _:
+                return max(each for each in strides if each)
+            case ops.mul, [_, Constant(factor)]:
+                return first * int(factor)
+            case ops.shift_left, [_, Constant(count)] if 0 <= count < 24:
+                return first << int(count)
+            case ops.shift_right, [_, Constant(count)] if 0 <= count < 64:
+                return 0 if self._is_long(1 << int(count), first) else None
+            case ops.and_, [_, Constant(mask)] if mask & mask + 1 == 0:
+                return first if self._is_long(mask + 1, first) else None
+            case code, [_, divisor] if code in QUOTIENTS | REMAINDERS and not strides[1]:
+                if not isinstance(divisor, Constant) or self._is_long(divisor.value, first):
+                    return first if code in REMAINDERS else 0
+        return None
+
+    def _is_long(self, period: int, stride: int) -> bool:
+        """Whether most gangs lie within one period."""
+        return period > 2 * abs(stride) * self._width
