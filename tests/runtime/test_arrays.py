@@ -196,3 +196,55 @@ def test_importing_loads_no_framework_and_no_llvm(script):
         print(sorted({"llvmlite", "torch", "cupy", "cuda", "wgpu"} & set(sys.modules)))
     """
     assert script(source) == "[]\n"
+
+
+@places
+@pytest.mark.parametrize("dtype", [np.int8, np.float32])
+def test_assignment_on_the_host_is_numpys(place, dtype):
+    expected = np.arange(35, dtype=dtype).reshape(5, 7)
+    array = cb.asarray(expected.copy(), place)
+    double.over(array.shape)(array)  # which must come first
+    expected *= 2
+    for index, value in [
+        (0, 1),
+        ((1, 3), 9),
+        ((slice(None), -1), [5, 4, 3, 2, 1]),
+        ((slice(None, None, -2), slice(1, 6, 2)), np.array([7.0, 8.0, 9.0])),
+        (slice(0, 0), 3),
+    ]:
+        array[index] = expected[index] = value
+    array[1:], expected[1:] = array[:-1], expected[:-1]
+    np.testing.assert_array_equal(array.numpy(), expected)
+
+
+@places
+def test_assignment_changes_what_a_graph_reads(place):
+    array = cb.zeros((2, 2), device=place)
+    with cb.capture() as graph:
+        double.over((2, 2))(array)
+        with pytest.raises(cb.LaunchError, match="Assigning to an array is not possible"):
+            array[0] = 1
+    array[...] = 4
+    graph.replay()
+    assert array.numpy().tolist() == [[8, 8], [8, 8]]
+
+
+@places
+def test_a_refused_assignment_changes_nothing(place):
+    array = cb.zeros(3, cb.u8, place)
+    for value in ([1, 2], [1, 2, 300], "text"):
+        with pytest.raises(cb.LaunchError, match=r"array of u8 and shape \(3,\)"):
+            array[:] = value
+    with pytest.raises(cb.LaunchError, match="read-only"):
+        array.broadcast_to((2, 3))[0] = 1
+    assert not array.numpy().any()
+
+
+@places
+def test_an_element_acts_as_its_number(place):
+    array = cb.asarray(np.array([0, 2.5, 2.5], np.float32), place)
+    zero, first, second = array
+    assert zero == 0 and not zero != 0 and zero < 1e-6 < first == second >= np.float32(2)
+    assert (first.item(), f"{first:.2f} {first}") == (2.5, "2.50 2.5")
+    assert (array > zero).tolist() == (array == 2.5).tolist() == [False, True, True]
+    assert array in [None, array[:], array] and {array: 1}[array] and array != array[:]

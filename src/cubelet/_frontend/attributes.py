@@ -73,6 +73,8 @@ def get_attribute(context: Context, owner: Object, name: str) -> Object:
         remedy = f" Did you mean `{_FROM_CUDA[name]}`?"
     elif isinstance(owner, View):
         remedy = " It has shape, size, strides, ndim, dtype and T."
+        if name in calls.BUILTIN_FOLDS:
+            remedy = f" Use Python's own {name}(...), which takes a row or a slice."
     elif isinstance(owner, Number):
         remedy = " To convert a number, call the type, as in cb.f32(x)." * (name == "astype")
     elif type(owner) is tuple and hasattr(list, name):

@@ -71,6 +71,7 @@ _LIBRARIES = {
     "ml_dtypes",
     "random",
 }
+BUILTIN_FOLDS = ("sum", "min", "max", "any", "all")
 _HOST_ONLY = ("cubelet._runtime", "cubelet._devices")
 
 
@@ -128,6 +129,7 @@ def _call(
         case Closure():
             return _inline_closure(context, function, arguments, keywords)
         case FunctionType() if is_users(function):
+            _refuse_host_operation(context, function)
             return _inline_function(context, function, arguments, keywords)
         case Partial():
             arguments = [*function.arguments, *arguments]
@@ -152,6 +154,18 @@ def _call(
     return _call_foreign(context, function, arguments, keywords)
 
 
+def _refuse_host_operation(context: Context, function: FunctionType) -> None:
+    """Of the library's public functions, only those that draw one number are for kernels."""
+    name, library = function.__name__, sys.modules.get("cubelet.ops")
+    if getattr(library, name, None) is function and not function.__module__.endswith("_philox"):
+        remedy = "call it before or after the launch"
+        if name in BUILTIN_FOLDS:
+            remedy = f"in a kernel, use Python's own {name}(...)"
+        elif hasattr(library, f"{name}_at"):
+            remedy = f"in a kernel, use ops.{name}_at"
+        raise context.error(f"ops.{name} launches kernels from the host: {remedy}.")
+
+
 def _call_foreign(
     context: Context, function: Object, arguments: Sequence[Object], keywords: Mapping[str, Object]
 ) -> Object:
@@ -173,12 +187,17 @@ def _call_foreign(
     if is_known and (is_pure or any(function is each for each in _PURE)):
         return python_call(context, function, arguments, keywords)
     package, name = module.partition(".")[0], getattr(function, "__name__", "")
+    owner = f"{module}.{type(getattr(function, '__self__', None)).__module__.lstrip('_')}"
     if module.startswith(_HOST_ONLY):
         remedy = "It belongs to the host: call it before or after the launch."
     elif isinstance(function, EnumType):
         remedy = "At run time a member of an IntEnum is its int: compare or match that instead."
     elif isinstance(function, type) and package not in (*sys.stdlib_module_names, *_LIBRARIES):
         remedy = "Make the class a NamedTuple or a frozen dataclass."
+    elif "random" in owner.split("."):
+        remedy = "For a random number in each unit, use cubelet.ops.uniform_at or normal_at."
+    elif package == "numpy" and name in BUILTIN_FOLDS:
+        remedy = f"Use Python's own {name}(...), which takes a row, a slice or a generator."
     elif name == "format":
         remedy = "Use an f-string."
     elif name.removesuffix("_like") in ("zeros", "empty", "ones", "full", "array"):

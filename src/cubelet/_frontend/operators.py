@@ -35,6 +35,8 @@ from cubelet._frontend.values import (
     is_constant,
     is_numeric,
     is_record,
+    is_vector,
+    one_element,
     to_python,
 )
 from cubelet._ir import ops
@@ -132,7 +134,10 @@ def binary(
     if not is_constant((a, b)) or isinstance(a, View) or isinstance(b, View):
         remedy = ""
         if isinstance(a, View) or isinstance(b, View):
-            remedy = " A kernel computes one element at a time: index the array, as in x[i]."
+            example = one_element(a, b)
+            remedy = f" A kernel computes one element at a time: index the array, as in {example}."
+            if is_vector(a) or is_vector(b):
+                remedy = " To read a row as a vector, use cb.as_vectors(x, width)[i, 0]."
         elif a is None or b is None:
             remedy = " If None comes from a helper, that may lack a `return`."
         elif isinstance(a, str):
@@ -187,7 +192,8 @@ def compare(context: Context, code: Opcode, a: Object, b: Object) -> Object:
     if _are_typed_numbers(a, b):
         return comparisons.compare(context, code, a, b)
     if isinstance(a, View) or isinstance(b, View):
-        raise context.error("Arrays cannot be compared. Compare their elements, as in x[i] < y[i].")
+        example = one_element(a, b)
+        raise context.error(f"Arrays cannot be compared. Compare elements, as in {example} < 1.")
     if is_equality and (same := _same_dtype(context, a, b)) is not None:
         return same == (code is ops.eq)
     if is_constant((a, b)):

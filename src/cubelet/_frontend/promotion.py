@@ -14,6 +14,7 @@ from cubelet._frontend.values import (
     View,
     describe,
     is_constant,
+    one_element,
     spelled,
 )
 from cubelet._ir import ops, types
@@ -120,7 +121,11 @@ def common_float(context: Context, operands: Sequence[Object]) -> Type:
 
 
 def not_a_number(context: Context, value: Object) -> Exception:
-    remedy = " Index it to get one element, as in x[i]." if isinstance(value, View) else ""
+    remedy = (
+        f" Index it to get one element, as in {one_element(value)}."
+        if isinstance(value, View)
+        else ""
+    )
     if value is None:
         remedy = " If it comes from a helper, that may lack a `return`."
     return context.error(f"This needs a number, not {describe(value)}.{remedy}")

@@ -256,6 +256,12 @@ def describe(value: Object) -> str:
     return article(type(value).__name__)
 
 
+def one_element(*values: Object) -> str:
+    """How to index the first array among some values, for a message."""
+    view = next(each for each in values if isinstance(each, View))
+    return "x[i]" if view.shape else "x[()]"
+
+
 def spelled(number: int, specification: str = "") -> str:
     """An integer for a message. Python refuses to write out a very long one."""
     if number.bit_length() > 128:

@@ -32,9 +32,6 @@ class ArrayType(Generic[Element]):
         def T(self) -> Self:
             """In a kernel, a view with the axes reversed."""
 
-        def __setitem__(self, index: Any, value: Any) -> None:
-            """In a kernel, store an element, converted to the array's dtype."""
-
 
 @dataclass(frozen=True, eq=False, slots=True)
 class VectorView:

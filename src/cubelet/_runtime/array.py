@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cubelet._devices import backend
 from cubelet._devices.capturing import record_clear, refuse_in_capture
@@ -21,14 +20,15 @@ from cubelet._lang.arrays import ArrayType
 from cubelet._lang.dtypes import scalar_type
 from cubelet._lang.host import Element
 from cubelet._runtime import dlpack, transfer
+from cubelet._runtime.contents import Contents
 from cubelet._runtime.grid import lengths
-from cubelet._runtime.interchange import is_subclass, reader_for
+from cubelet._runtime.interchange import is_subclass, note_write, reader_for
 from cubelet._runtime.reshaping import Reshaping
 
 _MAX_RANK = 64
 
 
-class Array(Reshaping, ArrayType[Element]):
+class Array(Contents, Reshaping, ArrayType[Element]):
     """An array on a device. As an annotation, `cb.Array[cb.f32]` takes any library's array."""
 
     __module__ = "cubelet"
@@ -69,10 +69,6 @@ class Array(Reshaping, ArrayType[Element]):
         """Where its memory is."""
         return backend(self._view.device).device
 
-    def numpy(self) -> NDArray[Any]:
-        """A copy on the host, made once the device has finished its work."""
-        return transfer.read(self._view)
-
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError("A 0-d array has no length.")
@@ -98,25 +94,26 @@ class Array(Reshaping, ArrayType[Element]):
         sliced = layout(element, shape, found["strides"] or dense_strides(element, shape))
         return _wrap(dataclasses.replace(self._view, address=found["data"][0], layout=sliced))
 
+    def __setitem__(self, index: Any, value: Any) -> None:
+        """On the host, `a[index] = value` waits for the device, and then assigns as NumPy does."""
+        view = self[index]._view
+        if not view.writable:
+            raise LaunchError("This array is read-only. Assign to a writable one, such as a copy.")
+        refuse_in_capture("Assigning to an array")
+        is_foreign = reader_for(type(value)) and not isinstance(value, np.ndarray)
+        staged = np.empty(view.layout.shape, self.dtype)
+        try:
+            staged[...] = asarray(value).numpy() if is_foreign else value
+        except (TypeError, ValueError, OverflowError) as error:
+            raise LaunchError(
+                f"Cannot assign this to an array of {view.layout.element} and shape "
+                f"{staged.shape}: {error}"
+            ) from None
+        note_write(view)
+        transfer.write(view, staged)
+
     def _viewing(self, view: View) -> Any:
         return _wrap(view)
-
-    def __bool__(self) -> bool:
-        return bool(self.numpy())
-
-    def __int__(self) -> int:
-        return int(self.numpy())
-
-    def __float__(self) -> float:
-        return float(self.numpy())
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        refuse_in_capture("Reading an array")
-        if is_host_memory(self._view.device):
-            return np.array(self._view.as_numpy(), dtype, copy=copy)
-        if copy is False:
-            raise ValueError(f"An array on {self._view.device!r} reaches NumPy only as a copy.")
-        return np.asarray(self.numpy(), dtype)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return dlpack.device_of(self._view)

@@ -28,6 +28,22 @@ def read(view: View) -> NDArray[Any]:
         device.synchronize()
 
 
+def write(view: View, values: NDArray[Any]) -> None:
+    """Replace an array's elements with those of one in C order, after the device's work."""
+    if is_host_memory(view.device):
+        view.as_numpy()[...] = values
+        return
+    device, layout = backend(view.device), view.layout
+    device.synchronize()
+    if layout.size and layout.is_contiguous:
+        device.upload(view.address, values.ctypes.data, values.nbytes)
+    elif layout.size:  # the bytes between elements go there and back
+        (span := _fetch(device, view))[...] = values
+        size = layout.high - layout.low
+        device.upload(view.address + layout.low, span.ctypes.data + layout.low, size)
+    device.synchronize()  # for whichever stream reads it next
+
+
 def _fetch(device: Backend, view: View) -> NDArray[Any]:
     layout = view.layout
     span = np.empty(layout.high - layout.low, np.uint8)

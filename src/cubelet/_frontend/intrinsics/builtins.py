@@ -42,6 +42,7 @@ from cubelet._frontend.values import (
     is_constant,
     is_numeric,
     is_vector,
+    one_element,
 )
 from cubelet._ir import ops
 from cubelet._ir.nodes import Flag
@@ -61,7 +62,7 @@ def _unless_typed(context: Context, function: Callable[..., Object], value: Obje
     if method := calls.special_method(context, value, f"__{function.__name__}__"):
         return calls.call(context, method, [])
     if not is_constant(value):
-        remedy = " Index it first, as in x[i]." if isinstance(value, View) else ""
+        remedy = f" Index it first, as in {one_element(value)}." if isinstance(value, View) else ""
         raise context.error(f"{function.__name__}() cannot take {describe(value)}.{remedy}")
     return calls.python_call(context, function, [value])
 

@@ -26,6 +26,11 @@ def _width(context: Context, width: Object) -> int:
 
 
 def _require_scalar(context: Context, lane: Object) -> None:
+    if isinstance(lane, View) and lane.shape:
+        raise context.error(
+            f"A lane is a scalar, not {describe(lane)}. To read a row as a vector, use "
+            "cb.as_vectors(x, width)[i, 0]."
+        )
     if is_vector(lane) or isinstance(lane, tuple):
         raise context.error(
             f"A lane is a scalar, not {describe(lane)}. Spread it with `*`, as in cb.vector(*v)."
