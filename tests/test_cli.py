@@ -191,3 +191,12 @@ def test_clearing_the_cache_deletes_only_compiled_code(cubelet):
     assert cubelet("cache", **variables).stdout.endswith("\n2 entries, 1.5 KiB of 128 MiB.\n")
     assert cubelet("cache", "--clear", **variables).stdout.endswith("Deleted 2 entries, 1.5 KiB.\n")
     assert {path for path in root.rglob("*") if path.is_file()} == others
+
+
+def test_a_module_is_checked_as_python_would_run_it(cubelet):
+    script = "print(__name__, *sys.argv[1:])\nracy.over(2)(x)"
+    (cubelet.folder.parent / "mine.py").write_text(KERNELS + script, encoding="utf-8")
+    result = cubelet("check", "-m", "mine", "-x", "y")
+    assert (result.returncode, result.stdout) == (1, "__main__ -x y\n")
+    assert "1 fault in 1 launch" in result.stderr
+    assert "No module named absent" in cubelet("check", "-m", "absent").stderr

@@ -72,6 +72,13 @@ def test_rms_norm_has_pytorchs_values_and_gradients(device, torch, rms_norm, dty
     )
 
 
+def test_rms_norm_is_an_operator_that_compiles(torch, rms_norm):
+    x, norm = torch.randn(5, 8, requires_grad=True), rms_norm.RMSNorm(8)
+    checks = torch.library.opcheck(rms_norm.normalise, (x, norm.weight, 1e-6), atol=0, rtol=0)
+    assert set(checks.values()) == {"SUCCESS"}
+    assert torch.equal(torch.compile(norm, backend="aot_eager", fullgraph=True)(x), norm(x))
+
+
 def test_rms_norm_trains_a_model_as_pytorchs_does(device, torch, rms_norm):
     steps, fall = (4, 1) if device.name == "check" else (30, 0.5)
     ours, theirs = (

@@ -120,12 +120,15 @@ def _stage(
         with cb.Stream(_XlaStream(context.stream)) if on_gpu else nullcontext():
             run(memory)
 
-    return buffer_callback(
+    results = buffer_callback(
         callback,
         [arrays[index] for index in written],
         vmap_method="sequential",
         input_output_aliases={indices.index(index): place for place, index in enumerate(written)},
     )(*arrays.values())
+    # Under `shard_map`, a callback's results pass for being the same on every device, which spoils
+    # gradients. A barrier gives them the variation of the inputs, of which it keeps none alive.
+    return jax.lax.optimization_barrier((results, [a.ravel()[:0] for a in arrays.values()]))[0]
 
 
 class _XlaStream:

@@ -86,9 +86,20 @@ def operator(
     body = function if written else _without_writes(function, function.__name__)
     body = _without_tangents(body)
     defined = torch.library.custom_op(name, body, mutates_args=written, schema=schema)
+    defined.__class__ = _Named
+    functools.update_wrapper(defined, function, updated=())
     defined.register_fake(function)
     defined.backward = _Derivatives(defined, name, function, bool(written)).register
     return defined
+
+
+class _Named(torch.library.CustomOpDef):  # type: ignore[misc]
+    """Copied and pickled as a function is, so that a module may hold one."""
+
+    __qualname__: str
+
+    def __reduce__(self) -> str:
+        return self.__qualname__
 
 
 def _new_name(function: Callable[..., Any]) -> str:

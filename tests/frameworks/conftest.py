@@ -3,7 +3,7 @@
 import pytest
 
 import cubelet as cb
-from runtime.conftest import default_device, general  # noqa: F401
+from runtime.conftest import default_device, general, script  # noqa: F401
 
 
 @pytest.fixture

@@ -121,3 +121,33 @@ def test_mistakes_are_explained():
         with pytest.raises(jax.errors.JaxRuntimeError, match="y is a JAX array"):
             jax.jit(lambda x: call(saxpy.over(4), 2.0, out, x))(x).block_until_ready()
         assert x.tolist() == [1] * 4
+
+
+def test_a_result_varies_between_devices_as_its_inputs_do(script):
+    printed = script(
+        """
+        import jax, jax.numpy as jnp
+        from jax.sharding import Mesh, PartitionSpec
+        from cubelet.jax import Output, call
+
+        @cb.kernel
+        def double(x, out):
+            out[cb.index()] = 2 * x[cb.index()]
+
+        def loss(weight, x):
+            doubled = call(double.over(len(x)), x, Output(x.shape, x.dtype))
+            return jax.lax.psum((weight * doubled).sum(), "d")
+
+        whole, split = PartitionSpec(), PartitionSpec("d")
+        mesh = Mesh(jax.devices(), ("d",))
+        shared = jax.shard_map(loss, mesh=mesh, in_specs=(whole, split), out_specs=whole)
+        print(jax.jit(jax.grad(shared))(1.0, jnp.arange(4.0)))
+        """,
+        JAX_PLATFORMS="cpu",
+        JAX_NUM_CPU_DEVICES="2",
+    )
+    assert float(printed) == 12
+
+
+def test_jaxs_types_are_dtypes():
+    assert [cb.zeros(1, each).dtype for each in (jnp.bfloat16, jnp.int8)] == [cb.bf16, cb.i8]

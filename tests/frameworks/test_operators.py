@@ -1,5 +1,8 @@
 """`cubelet.torch.operator`."""
 
+import copy
+import pickle
+
 import pytest
 
 import cubelet as cb
@@ -333,3 +336,34 @@ def test_a_parameter_that_pytorch_cannot_name_is_refused():
 
     with pytest.raises(cb.Error, match="Rename größe"):
         operator(scaled)
+
+
+def test_an_operator_may_ask_for_its_device(torch_place):
+    @operator
+    def planes(x: Tensor) -> Tensor:
+        assert cb.device_for(x) == torch_place
+        return x.new_zeros(cb.device_for(x).plane_dim)
+
+    assert compiled(lambda x: planes(x))(torch.ones(2, device=torch_place)).shape == (32,)
+
+
+def test_a_module_that_holds_an_operator_is_copied_and_saved():
+    module = torch.nn.Identity()
+    module.activation = square
+    assert (
+        copy.deepcopy(module).activation is pickle.loads(pickle.dumps(module)).activation is square
+    )
+    assert square.__name__ == "square"
+    assert compiled(lambda x: module.activation(x))(torch.full((1,), 3.0)).item() == 9
+
+
+def test_a_trial_has_a_copy_of_a_parameters_gradient(torch_place):
+    @cb.autotune(dim=[32, 64])
+    def step(parameter, *, dim):
+        shift[1, dim](parameter.grad, 1.0)
+        multiply.over(len(parameter))(parameter, parameter.grad, 1.0, parameter)
+
+    parameter = torch.nn.Parameter(torch.ones(4, device=torch_place))
+    parameter.grad = torch.ones_like(parameter)
+    step(parameter)
+    assert parameter.tolist() == parameter.grad.tolist() == [2] * 4

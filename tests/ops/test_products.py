@@ -316,3 +316,17 @@ def test_bad_input_is_refused_with_its_cause(call, text):
 def test_attention_in_f64_takes_scores_below_the_range_of_f32():
     q, k, v = (np.full((1, 1, 1, 1), each) for each in (1e20, -1e20, 5.0))
     assert ops.attention(q, k, v).item() == 5
+
+
+@pytest.mark.parametrize(
+    ("rows", "depth", "columns", "name"),
+    [(1, 40_001, 1, "f32"), (16, 1 << 15, 24, "f16"), (3, 70_000, 2, "i8"), (700, 3, 3, "f32")],
+)
+def test_very_long_and_very_short_sums(device, rows, depth, columns, name):
+    if rows == 16:
+        only_on(device, "cpu", "cuda")
+    a, b = by_columns(whole((rows, depth), name)), whole((depth, columns), name, 1)
+    a, bias = a if depth > 3 else np.ascontiguousarray(a), np.arange(columns, dtype=np.int32)
+    found = ops.matmul(a, b, epilogue=shifted, arguments=(bias, 2), dtype=cb.f32)
+    expected = np.maximum(wide(a) @ wide(b) + bias + 2 * np.arange(rows)[:, None], 0)
+    np.testing.assert_array_equal(found, expected)

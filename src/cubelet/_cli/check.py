@@ -31,7 +31,7 @@ def run(options: argparse.Namespace) -> int:
     placement.checker = name
     tally = _Tally()
     scope.observe_process(tally.observe)
-    status, raised = script.run(options.script)
+    status, raised = script.run(options)
     sys.stdout.flush()
     for fault in tally.faults.values():
         if fault is not raised:

@@ -56,7 +56,7 @@ def run(options: argparse.Namespace) -> int:
     inspector = _Inspector(options, output)
     scope.observe_process(inspector.observe)
     with contextlib.suppress(_Stop):
-        status, _ = script.run(options.script)
+        status, _ = script.run(options)
     if inspector.problem:
         os.dup2(os.open(os.devnull, os.O_WRONLY), output.fileno())  # it may be a closed pipe
         raise inspector.problem

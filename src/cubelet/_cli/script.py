@@ -5,9 +5,11 @@ from __future__ import annotations
 import argparse
 import builtins
 import os
+import runpy
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 
@@ -18,6 +20,7 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-m", dest="is_module", action="store_true", help="SCRIPT is a module")
     # One positional, since argparse would drop a `--` that follows a separate one.
     parser.add_argument(
         "script",
@@ -27,24 +30,12 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(words: list[str]) -> tuple[int, Exception | None]:
+def run(options: argparse.Namespace) -> tuple[int, Exception | None]:
     """Show what the script raises as Python does, and give its exit status and that error."""
-    words = words[1:] if words[0] == "--" else words
-    path = os.path.abspath(words[0])
+    words = sys.argv = options.script[1:] if options.script[0] == "--" else options.script
+    start = _module(words[0]) if options.is_module else _file(words[0])
     try:
-        with open(path, "rb") as file:
-            source = file.read()
-    except OSError as error:
-        raise Error(f"Cannot read the script {words[0]}: {error.strerror}.") from None
-    module = sys.modules["__main__"] = ModuleType("__main__")
-    vars(module).update(
-        __file__=path, __builtins__=builtins, __loader__=SourceFileLoader("__main__", path)
-    )
-    sys.argv = words
-    if not sys.flags.safe_path:
-        sys.path[0] = os.path.dirname(os.path.realpath(path))
-    try:
-        exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+        start()
         synchronize()
     except SystemExit as ending:
         if ending.code is None or isinstance(ending.code, int):
@@ -59,6 +50,28 @@ def run(words: list[str]) -> tuple[int, Exception | None]:
     finally:
         _wait_for_threads()
     return 0, None
+
+
+def _file(name: str) -> Callable[[], object]:
+    path = os.path.abspath(name)
+    try:
+        with open(path, "rb") as file:
+            source = file.read()
+    except OSError as error:
+        raise Error(f"Cannot read the script {name}: {error.strerror}.") from None
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    vars(module).update(
+        __file__=path, __builtins__=builtins, __loader__=SourceFileLoader("__main__", path)
+    )
+    if not sys.flags.safe_path:
+        sys.path[0] = os.path.dirname(os.path.realpath(path))
+    return lambda: exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+
+
+def _module(name: str) -> Callable[[], object]:
+    if not sys.flags.safe_path:
+        sys.path[0] = os.getcwd()
+    return lambda: runpy.run_module(name, run_name="__main__", alter_sys=True)
 
 
 def _show(error: BaseException) -> None:

@@ -72,7 +72,7 @@ maximum = _lanewise("maximum", 2, _FLOATS, exact.ordering_zeros(np.maximum, Fals
 fmin = _lanewise("fmin", 2, _FLOATS, exact.ordering_zeros(exact.fmin, True), commutes=True)
 fmax = _lanewise("fmax", 2, _FLOATS, exact.ordering_zeros(exact.fmax, False), commutes=True)
 
-math = Opcode("math", (SAME,), SAME, kinds=_FLOATS, rest=SAME, per_lane=True)
+math = Opcode("math", (SAME,), SAME, kinds=_NUMBERS, rest=SAME, per_lane=True)
 """A call of the math library's function named `detail`, which a pass inlines."""
 power = _lanewise("power", (SAME, OWN), _NUMBERS, None)
 """Repeated multiplication, for a run-time integer exponent. The math library inlines it."""

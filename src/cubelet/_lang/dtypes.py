@@ -70,6 +70,8 @@ def scalar_type(dtype_like: object) -> Type | None:
                 return types.BY_DTYPE.get(np.dtype(dtype_like))
             except TypeError:  # an abstract class, such as np.floating
                 return None
+        if type(dtype_like).__module__.startswith("jax."):
+            return scalar_type(getattr(dtype_like, "dtype", None))
     elif (type(dtype_like).__module__, type(dtype_like).__name__) == ("torch", "dtype"):
         return types.BY_DTYPE_NAME.get(str(dtype_like).removeprefix("torch."))
     return None

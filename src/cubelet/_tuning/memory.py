@@ -6,7 +6,7 @@ import copy
 import dataclasses
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -104,7 +104,10 @@ class Copies:
         self._values = values
         self._blocks: list[_Block] = []
         self._arrays: dict[int, object] = {}
-        originals = {id(each): each for _, each in leaves(values, "")}.values()
+        given = [each for _, each in leaves(values, "")]
+        self._gradients = [(each, each.grad) for each in given if _has_gradient(each)]
+        given += [gradient for _, gradient in self._gradients]
+        originals = {id(each): each for each in given}.values()
         pairs = [(each, view) for each in originals if (view := _changeable(each))]
         for device in {view.device for _, view in pairs}:
             local = [pair for pair in pairs if pair[1].device == device]
@@ -126,6 +129,9 @@ class Copies:
         for block in self._blocks:
             block.refresh()
         values = self._replaced(self._values)
+        for tensor, gradient in self._gradients:
+            if id(tensor) in self._arrays:
+                cast(Any, self._arrays[id(tensor)]).grad = self._replaced(gradient)
         _wait(devices)
         return values
 
@@ -155,6 +161,10 @@ class Copies:
 
 def _is_tensor(value: object) -> bool:
     return is_subclass(type(value), "torch", "Tensor")
+
+
+def _has_gradient(value: Any) -> bool:
+    return _is_tensor(value) and (value.is_leaf or value.retains_grad) and value.grad is not None
 
 
 def _changeable(value: object) -> View | None:

@@ -20,7 +20,7 @@ LEAST_TUNED = 1 << 22
 # The remedies for a launch do not serve an operation, which needs its arrays' layouts.
 _UNTRACED = {
     "fake tensor": "Call cubelet.ops in a cubelet.torch.operator that has its own register_fake.",
-    "traced by JAX": "Call cubelet.ops outside jax.jit, jax.grad and jax.vmap.",
+    "traced by JAX": "Call it through cubelet.jax.call, with out=Output(shape, dtype).",
 }
 
 

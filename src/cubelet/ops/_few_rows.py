@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import cubelet as cb
 from cubelet.ops._arrays import Array, ceil_div, unravel
 from cubelet.ops._epilogues import Epilogue, batch_of
-from cubelet.ops._teams import share_out
+from cubelet.ops._teams import power_above, share_out
 from cubelet.ops._tiling import PIECE_BYTES, grid, has_aligned_lines, swapped, total_type
 
 _ROWS_AT_ONCE = 4
+_SHORT = 16
+"""A sum of no more terms would leave most of a plane idle."""
 _SWEEPERS, _LONGEST_SWEEP, _SWEPT_TOGETHER = 16, 2048, 8
 
 
@@ -35,7 +37,10 @@ def multiply(device: cb.Device, a: Array, b: Array, out: Array, finish: Epilogue
     (depth, columns), (down, across) = b.shape[-2:], b.strides[-2:]
     is_by_columns = columns == 1 or (depth > 1 and abs(down) < abs(across))
     lines, rows = swapped(b) if is_by_columns else b, _rows_at_once(out)
-    if device.kind == "cuda":
+    if is_by_columns and depth <= _SHORT:
+        launch = _short_sums.over((math.prod(out.shape[:-2]), columns))
+        launch(a, b, out, finish, total_type(a.dtype))
+    elif device.kind == "cuda":
         piece = PIECE_BYTES // b.dtype.itemsize
         has_pieces = lines.shape[-1] % piece == 0 and has_aligned_lines(lines, -1)
         has_pieces &= not is_by_columns or a.strides[-1] == 1
@@ -44,7 +49,9 @@ def multiply(device: cb.Device, a: Array, b: Array, out: Array, finish: Epilogue
         share = Share((32, 2) if is_by_columns else (16, 4), 1, 1)
         _by_lines(a, lines, out, finish, is_by_columns, 1, share=share)
     elif is_by_columns:
-        _by_lines(a, lines, out, finish, True, 1, share=Share((32, 8), 3 if rows == 1 else 1, 1))
+        runs = 3 if rows == 1 and columns > 16 else 1
+        share = Share((32, min(power_above(columns), 8)), runs, 1)
+        _by_lines(a, lines, out, finish, True, 1, share=share)
     else:  # in runs of whole cache lines, as many for each thread
         parts = ceil_div(columns, _LONGEST_SWEEP * device.processors) * device.processors
         run = ceil_div(columns, parts * _SWEEPERS) * _SWEEPERS
@@ -118,6 +125,17 @@ def _summed(term: Any, totals: Any, first: Any, end: Any, stride: int, steps: in
     for k in range(whole + first, end, stride):
         totals = term(k, totals)
     return totals
+
+
+@cb.kernel
+def _short_sums(a: Any, b: Any, out: Any, finish: Epilogue, total: cb.Const[Any]) -> None:
+    """A unit for each column."""
+    batch, column = unravel(cb.index(0), out.shape[:-2]), cb.index(1)
+    right = b[batch_of(b, batch)][:, column]
+    for row in range(out.shape[-2]):
+        left = a[(*batch_of(a, batch), row)]
+        value = sum((total(left[k]) * total(right[k]) for k in range(len(left))), total(0))
+        out[(*batch, row, column)] = finish.apply(value, row, column, out.dtype)
 
 
 @cb.kernel

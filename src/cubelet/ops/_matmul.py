@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import cubelet as cb
-from cubelet.ops import _few_rows, _tiling
+from cubelet.ops import _few_rows, _long_sums, _tiling
 from cubelet.ops._arrays import Array, Result, as_dtype, ceil_div, is_float, runner, unravel, view
 from cubelet.ops._copying import copy
 from cubelet.ops._epilogues import Epilogue, batch_of
@@ -57,7 +57,12 @@ def matmul(
         if left.ndim == 1:
             left = left.reshape(1, len(left))
             target = target.reshape(*target.shape[:-1], 1, target.shape[-1])
-        _multiply(a, device, *_with_fewest_axes(left, right, target, finish), bool(tf32))
+        operands = _with_fewest_axes(left, right, target, finish)
+        multiply, depth = functools.partial(_multiply, a, device, bool(tf32)), left.shape[-1]
+        if (length := _long_sums.part_length(device, operands[2], depth)) < depth:
+            _long_sums.multiply(a, *operands, length, multiply)
+        else:
+            multiply(*operands)
     return result.finish()
 
 
@@ -124,7 +129,7 @@ def _with_fewest_axes(
 
 
 def _multiply(
-    like: Any, device: cb.Device, a: Array, b: Array, out: Array, finish: Epilogue, tf32: bool
+    like: Any, device: cb.Device, tf32: bool, a: Array, b: Array, out: Array, finish: Epilogue
 ) -> None:
     rows, columns = out.shape[-2:]
     if min(rows, columns) <= _few_rows.most_rows(device):

@@ -6,7 +6,6 @@ Files go by their numbers until the PTX is final, so nothing before that reads a
 
 from __future__ import annotations
 
-import os
 import re
 import string
 from urllib.parse import quote
@@ -14,7 +13,6 @@ from urllib.parse import quote
 from cubelet._errors import Location
 
 _MARK = "; source "
-_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 _UNIT = 1
 """The number of the first node, after the writer's own."""
 _FILE = re.compile(r'^(\s*\.file\s+\d+\s+)"(\d+)"', re.MULTILINE)
@@ -26,9 +24,7 @@ class Lines:
         self._nodes: dict[str, int] = {}
 
     def mark(self, location: Location) -> str:
-        """The comment that gives the following instructions a line. Library code has its call's."""
-        while location.file.startswith(_PACKAGE) and location.caller is not None:
-            location = location.caller
+        """The comment that gives the following instructions a line."""
         return f"{_MARK}{self._files.setdefault(location.file, len(self._files))} {location.line}"
 
     def attach(self, module: str) -> str:

@@ -1,0 +1,245 @@
+"""The functions of `math` and NumPy that have no spelling in `cb`."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from cubelet._errors import CompileError
+from cubelet._frontend import arithmetic, calls, iteration, operators
+from cubelet._frontend.arithmetic import floating, integer_typing, operate, plain
+from cubelet._frontend.context import Context
+from cubelet._frontend.intrinsics.mathematics import Lower, in_single
+from cubelet._frontend.intrinsics.registry import lowers
+from cubelet._frontend.promotion import coerce, common, common_float, convert
+from cubelet._frontend.values import Number, Object, is_constant, is_literal
+from cubelet._ir import ops, types
+
+
+def _lowers(*functions: Callable[..., Any], of_integers: bool = False) -> Callable[[Lower], Lower]:
+    """On constants Python gives the result. Where it raises for floats, the kernel gives C's."""
+
+    def register(lower: Lower) -> Lower:
+        def either(
+            function: Callable[..., Any], context: Context, /, *operands: Object, **named: Object
+        ) -> Object:
+            given = (*operands, *named.values())
+            if is_constant(given):
+                if of_integers:
+                    return calls.python_call(context, function, operands, named)
+                # `math` would take a constant of any float type for an f64.
+                if isinstance(function, np.ufunc) or not any(isinstance(x, Number) for x in given):
+                    with contextlib.suppress(CompileError), np.errstate(all="ignore"):
+                        return calls.python_call(context, function, operands, named)
+            return lower(context, *operands, **named)
+
+        for function in functions:
+            bound = functools.partial(either, function)
+            lowers(function)(functools.update_wrapper(bound, lower))
+        return lower
+
+    return register
+
+
+# Floats
+
+
+def _of_one(name: str) -> Lower:
+    return lambda context, x, /: floating(context, name, x)
+
+
+def _of_two(name: str) -> Lower:
+    return lambda context, x, y, /: floating(context, name, x, y)
+
+
+for _function in (math.gamma, math.lgamma):
+    _lowers(_function)(_of_one(_function.__name__))
+for _binary in (math.remainder, np.logaddexp, np.logaddexp2, np.heaviside):
+    _lowers(_binary)(_of_two(_binary.__name__))
+_lowers(np.conjugate)(lambda context, x, /: arithmetic.positive(context, x))
+
+
+def _rounded(context: Context, *operands: Object) -> list[Number]:
+    """In their common float type, without the extra bits that a 16-bit result may carry."""
+    type = common_float(context, operands)
+    numbers = [convert(context, each, (type.scalar, False)) for each in operands]
+    return [Number(coerce(context, each, type)) for each in numbers]
+
+
+@_lowers(math.frexp, np.frexp)
+def _frexp(context: Context, x: Object, /) -> Object:
+    (x,) = _rounded(context, x)
+    exponent = convert(context, floating(context, "frexp_exponent", x), (context.int_type, True))
+    return floating(context, "frexp_fraction", x), exponent
+
+
+@_lowers(math.ldexp, np.ldexp)
+def _ldexp(context: Context, x: Object, exponent: Object, /) -> Object:
+    integer_typing(context, "The exponent of ldexp", [exponent])
+    return _in_single(context, "ldexp", x, exponent)
+
+
+@_lowers(math.modf, np.modf)
+def _modf(context: Context, x: Object, /) -> Object:
+    (x,) = _rounded(context, x)
+    return floating(context, "modf_fraction", x), floating(context, ops.trunc, x)
+
+
+@_lowers(math.nextafter, np.nextafter)
+def _nextafter(context: Context, x: Object, y: Object, /) -> Object:
+    numbers = _rounded(context, x, y)
+    type = numbers[0].type
+    signed = type.of(types.integer(type.bits, signed=True))
+    bits = [Number(context.emit(ops.reinterpret, each.value, type=signed)) for each in numbers]
+    moved = operate(context, ops.math, [*bits, signed.minimum], (signed, False), "next_bits")
+    result = Number(context.emit(ops.reinterpret, moved.value, type=type))
+    for each in numbers:
+        is_nan = operate(context, ops.isnan, [each], (type, False))
+        result = arithmetic.select(context, is_nan.value, each, result)
+    return result
+
+
+def _limits(x: Number) -> list[float]:
+    limits = ml_dtypes.finfo(x.type.dtype)
+    return [float(each) for each in (limits.eps, limits.smallest_subnormal, limits.max)]
+
+
+@_lowers(math.ulp)
+def _ulp(context: Context, x: Object, /) -> Object:
+    (x,) = _rounded(context, x)
+    return floating(context, "ulp", x, *_limits(x)[:2])
+
+
+@_lowers(np.spacing)
+def _spacing(context: Context, x: Object, /) -> Object:
+    (x,) = _rounded(context, x)
+    return floating(context, "spacing", x, *_limits(x))
+
+
+def _in_single(context: Context, name: str, *operands: Object) -> Number:
+    """For a function with an exponent or a tolerance, which 16 bits may not hold."""
+    return in_single(context, operands, functools.partial(floating, context, name))
+
+
+@_lowers(math.isclose)
+def _python_isclose(
+    context: Context, a: Object, b: Object, *, rel_tol: Object = 1e-9, abs_tol: Object = 0.0
+) -> Object:
+    result = _in_single(context, "python_isclose", a, b, rel_tol, abs_tol)
+    return Number(arithmetic.nonzero(context, result))
+
+
+@_lowers(np.isclose)
+def _numpy_isclose(
+    context: Context,
+    a: Object,
+    b: Object,
+    rtol: Object = 1e-5,
+    atol: Object = 1e-8,
+    equal_nan: Object = False,
+) -> Object:
+    result = _in_single(context, "numpy_isclose", a, b, rtol, atol, equal_nan)
+    return Number(arithmetic.nonzero(context, result))
+
+
+@_lowers(math.dist)
+def _dist(context: Context, p: Object, q: Object, /) -> Object:
+    def step(total: Object, pair: Object) -> Object:
+        if all(map(is_literal, pair)):
+            gap = operators.binary(context, ast.Sub, *pair)
+        else:  # as floats, since a difference of integers may wrap
+            gap = floating(context, ops.sub, *pair)
+        is_first = is_literal(total) and total == 0
+        return calls.call(context, math.hypot, [gap] if is_first else [total, gap])
+
+    return iteration.fold(context, calls.call(context, zip, [p, q], {"strict": True}), 0.0, step)
+
+
+# Integers
+
+
+def _of_integers(context: Context, name: str, *operands: Object) -> Number:
+    return operate(context, ops.math, operands, common(context, operands), name)
+
+
+def _widened(context: Context, name: str, operands: Sequence[Object]) -> list[Object]:
+    """`math` gives Python's `int`, so its results never wrap in 8 or 16 bits."""
+    for each in operands:
+        integer_typing(context, f"math.{name}", [each])
+    return [
+        convert(context, each, (context.int_type, True))
+        if isinstance(each, Number) and each.type.bits < 32
+        else each
+        for each in operands
+    ]
+
+
+@_lowers(np.gcd, of_integers=True)
+def _gcd(context: Context, x: Object, y: Object, /) -> Number:
+    integer_typing(context, "gcd", [x, y])
+    return _of_integers(context, "gcd", x, y)
+
+
+@_lowers(np.lcm, of_integers=True)
+def _lcm(context: Context, x: Object, y: Object, /) -> Number:
+    typing = integer_typing(context, "lcm", [x, y])
+    # The divisor is 0 only if both are, and then this unchecked division gives 0.
+    quotient = plain(context, ops.floor_div, x, _gcd(context, x, y))
+    sizes = [operate(context, ops.abs_, [each], typing) for each in (quotient, y)]
+    return plain(context, ops.mul, *sizes)
+
+
+def _of_any_number(name: str, of_two: Lower) -> Lower:
+    def lower(context: Context, *integers: Object) -> Object:
+        # A typed one goes first, so that literals take its type.
+        first, *others = sorted(_widened(context, name, integers), key=is_literal)
+        if not others:
+            return plain(context, ops.abs_, first)
+        return functools.reduce(functools.partial(of_two, context), others, first)
+
+    return lower
+
+
+_lowers(math.gcd, of_integers=True)(_of_any_number("gcd", _gcd))
+_lowers(math.lcm, of_integers=True)(_of_any_number("lcm", _lcm))
+
+
+def _naturals(context: Context, name: str, *operands: Object) -> list[Object]:
+    """A negative one is the same kind of fault as a negative power of an integer."""
+    widened = _widened(context, name, operands)
+    for each in widened:
+        holds = operators.compare(context, ops.ge, each, 0)
+        if isinstance(holds, Number):
+            holds = holds.value
+            if holds.type.is_vector:
+                holds = context.emit(ops.reduce, holds, detail=ops.and_)
+        context.require(holds, "zero_division", f"math.{name} of a negative integer")
+    return widened
+
+
+@_lowers(math.isqrt, of_integers=True)
+def _isqrt(context: Context, n: Object, /) -> Object:
+    return _of_integers(context, "isqrt", *_naturals(context, "isqrt", n))
+
+
+@_lowers(math.factorial, of_integers=True)
+def _factorial(context: Context, n: Object, /) -> Object:
+    (n,) = _naturals(context, "factorial", n)
+    return _of_integers(context, "perm", n, n)
+
+
+@_lowers(math.perm, of_integers=True)
+def _perm(context: Context, n: Object, k: Object = None, /) -> Object:
+    return _of_integers(context, "perm", *_naturals(context, "perm", n, n if k is None else k))
+
+
+@_lowers(math.comb, of_integers=True)
+def _comb(context: Context, n: Object, k: Object, /) -> Object:
+    return _of_integers(context, "comb", *_naturals(context, "comb", n, k))
