@@ -13,21 +13,20 @@ ROWS = 4  # in a cube, where each has a plane
 
 
 @cb.kernel
-def multiply(matrix, x, out):
-    """A plane takes a row, and each of its units reads a word of eight codes at a time."""
+def multiply(matrix, x, by_place, out):
+    """A plane takes a row, and each of its units reads a block of codes at a time."""
     row = cb.CUBE_POS * cb.PLANE_COUNT + cb.PLANE_POS
     if row >= len(out):
         return
-    words = len(x) // 8
-    codes = cb.as_vectors(matrix.codes[row, : 4 * words], 4)
-    inputs = cb.as_vectors(x[: 8 * words], 8)
+    blocks = by_place.shape[1]
+    codes = cb.as_vectors(matrix.codes[row, : blocks * BLOCK // 2], BLOCK // 2)
     total = 0.0
-    for i in range(cb.UNIT_POS_IN_PLANE, words, cb.PLANE_DIM):
+    for i in range(cb.UNIT_POS_IN_PLANE, blocks, cb.PLANE_DIM):
         # The codes run from the low bits up, and each is stored with 8 added.
-        word = cb.reinterpret(codes[i], cb.u32)
-        weights = cb.f32(word >> cb.vector(*range(0, 32, 4)) & 15) - 8
-        total += matrix.scales[row, i // (BLOCK // 8)] * cb.dot(weights, inputs[i])
-    for j in range(8 * words + cb.UNIT_POS_IN_PLANE, len(x), cb.PLANE_DIM):
+        words = cb.reinterpret(codes[i], cb.i32)
+        weights = (float((words[k // 8] >> k % 8 * 4 & 15) - 8) for k in range(BLOCK))
+        total += matrix.scales[row, i] * sum(w * by_place[k, i] for k, w in enumerate(weights))
+    for j in range(blocks * BLOCK + cb.UNIT_POS_IN_PLANE, len(x), cb.PLANE_DIM):
         total += matrix.at(row, j) * x[j]
     total = cb.plane.sum(total)
     if cb.plane.elect():
@@ -39,7 +38,10 @@ def matvec(matrix: ops.Quantized, x: cb.Array) -> cb.Array:
     if (matrix.codes.dtype, matrix.block, matrix.length) != (cb.u8, BLOCK, len(x)):
         raise ValueError(f"The matrix must be int4 in blocks of {BLOCK}, with {len(x)} columns.")
     out = cb.empty(len(matrix.codes), device=x.device)
-    multiply[(len(out) + ROWS - 1) // ROWS, ROWS * cb.device_for(x).plane_dim](matrix, x, out)
+    # With a row for each place in a block, neighbouring units read neighbouring inputs.
+    by_place = ops.contiguous(x[: len(x) // BLOCK * BLOCK].reshape(len(x) // BLOCK, BLOCK).T)
+    launch = multiply[(len(out) + ROWS - 1) // ROWS, ROWS * cb.device_for(x).plane_dim]
+    launch(matrix, x, by_place, out)
     return out
 
 

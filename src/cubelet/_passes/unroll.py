@@ -195,6 +195,11 @@ class _Unroller(Rewriter):
             p.lanes * type.size for p in parts
         ]:
             return [builder.reinterpret(*pair) for pair in zip(pieces, parts, strict=True)]
+        sizes = [divmod(piece.type.lanes * source.size, type.size) for piece in pieces]
+        if all(0 < count <= self.widest and not rest for count, rest in sizes):
+            kinds = [_of_lanes(type, count) for count, _ in sizes]
+            whole = [builder.reinterpret(*pair) for pair in zip(pieces, kinds, strict=True)]
+            return self.regroup(self.lanes(whole), type)
         scalars = [self.scalar(lane) for lane in self.lanes(pieces)]
         return self.regroup(self.lanes(recut(builder, scalars, type.scalar)), type)
 
