@@ -48,6 +48,12 @@ def polynomials(is_single):
         a = 4 / (t + 1) - 2
         return mp.log(mp.erfc(a) * (a + 2)) + a * a
 
+    def lgamma_tail(t):
+        return (mp.loggamma(2 + t) / t - (1 - mp.euler)) / t
+
+    def stirling_tail(a):
+        return a * (mp.loggamma(1 + a) - (a + 0.5) * mp.log(a) + a - mp.log(2 * mp.pi) / 2)
+
     # Each interval has a margin for the rounding of the step that reduces to it.
     half_ln2, quarter_pi, widest_ratio = 0.3467, either(0.793, 0.7855), 0.1716
     yield (
@@ -123,6 +129,29 @@ def polynomials(is_single):
         "erfc(a) = exp(P(t) - a^2) / (a + 2), where t = (2 - a) / (2 + a)",
         (scaled_erfc, lambda t: 1, either(-0.68, -0.87), 1, either(11, 27)),
     )
+    yield (
+        "lgamma",
+        "lgamma(2 + t) = t lgamma_slope + t^2 P(t)",
+        # The weight is that of lgamma(1 + t), which is the smaller where this term is large.
+        (
+            lgamma_tail,
+            lambda t: t * t / min(abs(mp.loggamma(k + t)) for k in (1, 2)),
+            -0.5,
+            0.5,
+            either(9, 19),
+        ),
+    )
+    yield (
+        "stirling",
+        "log(a!) = (a + 1/2) log(a) - a + log_root_two_pi + P(1 / a^2) / a",
+        (
+            of_square(lambda r: stirling_tail(1 / r)),
+            mp.sqrt,
+            0,
+            either(14.5, 23.5) ** -2,
+            either(2, 5),
+        ),
+    )
 
 
 def parts(value, count, precision, first_rounding="n"):
@@ -146,6 +175,8 @@ def constants(dtype):
     yield "log10_2", "log10(2), in positive parts", parts(mp.log10(2), 2, precision, "d")
     yield "two_thirds", "2 / 3", parts(mp.mpf(2) / 3, 2, precision)
     yield "half_pi", "pi / 2", parts(mp.pi / 2, 3, precision)
+    yield "lgamma_slope", "1 - Euler's constant", parts(1 - mp.euler, 2, precision)
+    yield "log_root_two_pi", "log(2 pi) / 2", parts(mp.log(2 * mp.pi) / 2, 2, precision)
 
 
 def words_of_two_over_pi(dtype):

@@ -23,12 +23,12 @@ def worst_error(name, dtype):
     if dtype is np.float32:
         # mpmath is slow, so f64 arithmetic picks the worst of many more inputs for it.
         many = accuracy.random_operands(name, dtype, SCREENED, seed=1)
-        results = accuracy.evaluate(cb.kernel, getattr(cb, name), *many)
-        errors = accuracy.single_errors(results, accuracy.on_host(name, *many))
+        results = accuracy.evaluate(cb.kernel, accuracy.spelling(name), *many)
+        errors = accuracy.single_errors(name, results, *many)
         worst = np.argpartition(errors, -100)[-100:]
         groups.append([each[worst] for each in many])
     operands = [np.concatenate(each) for each in zip(*groups, strict=True)]
-    results = accuracy.evaluate(cb.kernel, getattr(cb, name), *operands)
+    results = accuracy.evaluate(cb.kernel, accuracy.spelling(name), *operands)
     return accuracy.errors(name, results, *operands).max()
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import cubelet as cb
 from support import accuracy
-from support.accuracy import FUNCTIONS, evaluate
+from support.accuracy import FUNCTIONS, evaluate, spelling
 from support.latitude import fewer_lanes, is_software, is_subnormal, quick_options
 
 both_types = pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -31,8 +31,8 @@ def assert_within_bound(name, errors, operands):
 
 def assert_same_as_cpu(name, *operands):
     with cb.use("cpu"):
-        expected = evaluate(plain_kernel, getattr(cb, name), *operands)
-    assert_same(evaluate(plain_kernel, getattr(cb, name), *operands), expected)
+        expected = evaluate(plain_kernel, spelling(name), *operands)
+    assert_same(evaluate(plain_kernel, spelling(name), *operands), expected)
 
 
 def flushed(device, results, exact, *operands):
@@ -49,17 +49,17 @@ def test_accuracy_and_special_values(device, name, dtype):
     random = accuracy.random_operands(name, dtype, 300)
     operands = [np.concatenate(each) for each in zip(special, random, strict=True)]
     make_kernel = functools.cache(device.kernel(**quick_options(device)))
-    results = evaluate(make_kernel, getattr(cb, name), *operands)
+    results = evaluate(make_kernel, spelling(name), *operands)
     errors = accuracy.errors(name, results, *operands)
     errors[flushed(device, results, accuracy.on_host(name, *operands), *operands)] = 0
     assert_within_bound(name, errors, operands)
     if device.is_webgpu and dtype is np.float32:
         many = accuracy.random_operands(name, dtype, 20_000, seed=1)
         found, exact = (
-            evaluate(make_kernel, getattr(cb, name), *many),
+            evaluate(make_kernel, spelling(name), *many),
             accuracy.on_host(name, *many),
         )
-        errors = accuracy.single_errors(found, exact)
+        errors = accuracy.single_errors(name, found, *many)
         errors[flushed(device, found, exact, *many)] = 0
         assert_within_bound(name, errors, many)
     if is_software(device) and name not in ("exp", "pow", "sin"):  # those with branches
@@ -67,7 +67,7 @@ def test_accuracy_and_special_values(device, name, dtype):
 
     # Shuffled, a lane's neighbours take other paths than it does.
     order = np.random.default_rng(0).permutation(len(results))
-    lanes = evaluate(make_kernel, getattr(cb, name), *(each[order] for each in operands), width=3)
+    lanes = evaluate(make_kernel, spelling(name), *(each[order] for each in operands), width=3)
     assert_same(lanes, results[order])
 
     if device.name != "cpu" and not device.is_webgpu:
@@ -79,8 +79,8 @@ def test_accuracy_and_special_values(device, name, dtype):
 @every_function
 def test_many_singles(name):
     operands = accuracy.random_operands(name, np.float32, 100_000, seed=1)
-    results = evaluate(plain_kernel, getattr(cb, name), *operands)
-    errors = accuracy.single_errors(results, accuracy.on_host(name, *operands))
+    results = evaluate(plain_kernel, spelling(name), *operands)
+    errors = accuracy.single_errors(name, results, *operands)
     assert_within_bound(name, errors, operands)
 
 
@@ -88,7 +88,7 @@ def test_many_singles(name):
 def test_singles_need_no_64_bit_type(name):
     operands = [np.ones(1, np.float32) for _ in range(FUNCTIONS[name].arity + 1)]
     kernel = cb.kernel(accuracy.apply_one if len(operands) == 2 else accuracy.apply_two)
-    ir = kernel.over(1).compile(getattr(cb, name), *operands, target="cpu").ir
+    ir = kernel.over(1).compile(spelling(name), *operands, target="cpu").ir
     assert "f32" in ir
     assert not re.search(r"\b[fiu]64\b", ir)
 
@@ -99,7 +99,7 @@ def test_singles_need_no_64_bit_type(name):
 )
 @pytest.mark.parametrize("name", ["sin", "pow"])
 def test_widths_and_options_change_no_bit(device, name, width, options):
-    function, operands = getattr(cb, name), accuracy.random_operands(name, np.float32, 300)
+    function, operands = spelling(name), accuracy.random_operands(name, np.float32, 300)
     width = fewer_lanes(device, width)
     results = evaluate(device.kernel(**options), function, *operands, width=width)
     assert_same(results, evaluate(plain_kernel, function, *operands))
@@ -121,8 +121,17 @@ def nearly_right_angles(dtype):
 def test_angles_that_cancel_most(dtype):
     angles = nearly_right_angles(dtype)
     for name in ("sin", "cos", "tan"):
-        results = evaluate(plain_kernel, getattr(cb, name), angles)
+        results = evaluate(plain_kernel, spelling(name), angles)
         assert_within_bound(name, accuracy.errors(name, results, angles), [angles])
+
+
+@both_types
+@pytest.mark.parametrize("name", ["gamma", "lgamma"])
+def test_gamma_beside_its_poles_zeros_and_joins(name, dtype):
+    halves = (np.arange(-380, 350) / 2).astype(dtype)
+    x = np.concatenate([halves, *(np.nextafter(halves, dtype(to)) for to in (-1000, 1000))])
+    results = evaluate(plain_kernel, spelling(name), x)
+    assert_within_bound(name, accuracy.errors(name, results, x), [x])
 
 
 @both_types
@@ -146,7 +155,7 @@ def test_results_that_are_exact(device, dtype):
 @both_types
 @pytest.mark.parametrize("name", ["erf", "tanh", "sin", "cos"])
 def test_never_above_one(name, dtype):
-    results = evaluate(plain_kernel, getattr(cb, name), np.linspace(-25, 25, 1 << 20, dtype=dtype))
+    results = evaluate(plain_kernel, spelling(name), np.linspace(-25, 25, 1 << 20, dtype=dtype))
     assert 1 - 1e-6 < abs(results).max() <= 1
 
 

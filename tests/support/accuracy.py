@@ -17,6 +17,7 @@ class Function(NamedTuple):
     spans: tuple  # where its formulas change, or its result nears the end of the range
     bound: int = 2
     arity: int = 1
+    cancels: Callable = lambda *_: False  # where a result below 1 is measured in the ULP of 1
 
 
 def _erfc(x):
@@ -33,6 +34,42 @@ def _pow(x, y):
     return sign * _exponential(mp.exp)(y * mp.log(abs(x)))
 
 
+def _gamma(x):
+    if abs(x) > 400:  # far past the range, where mpmath is slow
+        return mp.mpf(2) ** (2000 if x > 0 else -2000)
+    return mp.gamma(x)
+
+
+def _lgamma(x):
+    return mp.inf if x < 0 and x % 1 == 0 else mp.loggamma(x).real
+
+
+def _host_gamma(x):
+    try:
+        return math.gamma(x)
+    except (OverflowError, ValueError):
+        return math.nan if x <= -1 else math.copysign(math.inf, x)
+
+
+def _host_lgamma(x):
+    # Python's own loses its relative accuracy near 1 and 2.
+    if abs(x - 1) < 1e-4 or abs(x - 2) < 1e-4:
+        return float(mp.loggamma(x))
+    try:
+        return math.lgamma(x)
+    except (OverflowError, ValueError):
+        return math.inf
+
+
+def _log_sum(base):
+    def exact(x, y):
+        scale = mp.log(base)
+        return max(x, y) + mp.log1p(_exponential(mp.exp)(-abs(x - y) * scale)) / scale
+
+    return exact
+
+
+_GAMMA = ((0, 3), (-5, 0), (-45, 37), (-190, 173))
 _EXP = ((-1.1, 1.1), (-20, 20), (-106, 91), (-747, 712))
 _LOG = ((0.5, 2), (0.999, 1.001), (0, 20))
 _ANGLE = ((-4, 4), (-100, 100), (-3e5, 3e5), (-3e12, 3e12))
@@ -68,7 +105,21 @@ FUNCTIONS = {
     "rhypot": Function(
         lambda x, y: 1 / mp.hypot(x, y), lambda x, y: 1 / np.hypot(x, y), _PLANE, 2, 2
     ),
+    "gamma": Function(_gamma, np.vectorize(_host_gamma), _GAMMA),
+    "lgamma": Function(
+        _lgamma,
+        np.vectorize(_host_lgamma),
+        (*_GAMMA, (0.99, 1.01), (1.99, 2.01)),
+        cancels=lambda x: x < -2,
+    ),
+    "logaddexp": Function(_log_sum(mp.e), np.logaddexp, _PLANE, 2, 2, lambda *_: True),
+    "logaddexp2": Function(_log_sum(2), np.logaddexp2, _PLANE, 2, 2, lambda *_: True),
 }
+
+
+def spelling(name):
+    """What a kernel calls."""
+    return next(getattr(module, name) for module in (cb, math, np) if hasattr(module, name))
 
 
 def apply_one(function: cb.Const, out, x):
@@ -133,13 +184,13 @@ def on_host(name, *operands):
         return FUNCTIONS[name].host(*(each.astype(np.float64) for each in operands))
 
 
-def _error(result, exact, info):
+def _error(result, exact, info, least=0):
     """An infinite result counts as the power of two past the largest float."""
     if math.isnan(result):
         return math.inf
     limit = mp.ldexp(1, info.maxexp)
     result, exact = (max(min(each, limit), -limit) for each in (mp.mpf(result), exact))
-    exponent = min(mp.frexp(max(abs(exact), float(info.tiny)))[1], info.maxexp)
+    exponent = min(mp.frexp(max(abs(exact), float(info.tiny), least))[1], info.maxexp)
     return float(mp.ldexp(abs(result - exact), info.nmant + 1 - exponent))
 
 
@@ -151,27 +202,31 @@ def errors(name, results, *operands):
     )
     with mp.workprec(120):
         for result, host, *inputs in rows:
+            least = int(FUNCTIONS[name].cancels(*inputs))
             if math.isnan(host):
                 found.append(0 if math.isnan(result) else math.inf)
-            elif math.copysign(1, result) != math.copysign(1, host):
+            elif math.copysign(1, result) != math.copysign(1, host) and not least:
                 found.append(math.inf)
             elif all(map(math.isfinite, inputs)) and all(inputs):
-                found.append(_error(result, FUNCTIONS[name].exact(*map(mp.mpf, inputs)), info))
-            elif host in (0, 1, -1, math.inf, -math.inf):
+                exact = FUNCTIONS[name].exact(*map(mp.mpf, inputs))
+                found.append(_error(result, exact, info, least))
+            elif math.isinf(host) or (host in (0, 1, -1) and not least):
                 found.append(0 if result == host else math.inf)
             else:
-                found.append(_error(result, mp.mpf(host), info))
+                found.append(_error(result, mp.mpf(host), info, least))
     return np.array(found)
 
 
-def single_errors(results, expected):
+def single_errors(name, results, *operands):
     """`errors` for many f32 results at once, against f64 values."""
+    expected = on_host(name, *operands)
+    cancels = np.broadcast_to(FUNCTIONS[name].cancels(*operands), results.shape)
     with np.errstate(all="ignore"):
         held, exact = (
             np.clip(each.astype(float), -(2.0**128), 2.0**128) for each in (results, expected)
         )
-        exponent = np.frexp(np.clip(abs(exact), 2.0**-126, 2.0**127))[1]
+        exponent = np.frexp(np.clip(abs(exact), np.where(cancels, 1, 2.0**-126), 2.0**127))[1]
         found = np.ldexp(abs(held - exact), 24 - exponent)
-    found[np.isnan(results) | (np.signbit(results) != np.signbit(expected))] = np.inf
+    found[np.isnan(results) | ((np.signbit(results) != np.signbit(expected)) & ~cancels)] = np.inf
     found[np.isnan(expected)] = np.where(np.isnan(results[np.isnan(expected)]), 0, np.inf)
     return found

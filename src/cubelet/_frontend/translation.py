@@ -18,6 +18,7 @@ from cubelet._frontend.intrinsics import (  # noqa: F401
     internal,
     language,
     mathematics,
+    numerics,
     vectors,
 )
 from cubelet._frontend.promotion import typed

@@ -23,7 +23,7 @@ from cubelet._mathlib.floats import (
 from cubelet._mathlib.logarithms import split
 
 
-def _long_log(x: Float) -> tuple[Float, Float]:
+def long_log(x: Float) -> tuple[Float, Float]:
     """`log(x)` in two parts, since `pow` magnifies its error by up to the exponent's range."""
     table = constants(x)
     e, f = split(x)
@@ -48,7 +48,7 @@ def _long_log(x: Float) -> tuple[Float, Float]:
 
 
 def pow(x: Float, y: Float) -> Float:
-    logarithm, logarithm_error = _long_log(abs(x))
+    logarithm, logarithm_error = long_log(abs(x))
     high, low = exact_product(y, logarithm)
     held = clamp_exponent(high)
     low = cb.select(held == high, cb.fma(y, logarithm_error, low), 0.0)
@@ -62,7 +62,7 @@ def pow(x: Float, y: Float) -> Float:
 _UNSIGNED = ((cb.i8, cb.u8), (cb.i16, cb.u16), (cb.i32, cb.u32), (cb.i64, cb.u64))
 
 
-def _magnitude(n: Integer) -> Integer:
+def magnitude(n: Integer) -> Integer:
     """Unsigned, so that the least integer has one."""
     for signed, unsigned in _UNSIGNED:
         if n.dtype is signed:
@@ -72,7 +72,7 @@ def _magnitude(n: Integer) -> Integer:
 
 def power(base: Any, exponent: Integer) -> Any:
     """Multiplies in the same order as `**` with a constant exponent."""
-    remaining, square = _magnitude(exponent), base
+    remaining, square = magnitude(exponent), base
     result = cb.select(remaining & 1 != 0, base, 1)
     while anywhere(remaining > 1):
         remaining, square = remaining >> 1, square * square

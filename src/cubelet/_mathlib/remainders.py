@@ -79,3 +79,14 @@ def floor_div(x: Float, y: Float) -> Float:
     whole = cb.floor(quotient)
     whole = cb.select(quotient - whole > 0.5, whole + 1, whole)
     return cb.copysign(whole, x * cb.copysign(1.0, y))
+
+
+def remainder(x: Float, y: Float) -> Float:
+    """What the nearest multiple of `y` leaves, or the even one of two."""
+    divisor = abs(y)
+    rest = fmod(abs(x), divisor + divisor)
+    is_odd = rest >= divisor
+    rest = cb.select(is_odd, rest - divisor, rest)
+    lack = divisor - rest
+    rest = cb.select((rest > lack) | (is_odd & (rest == lack)), -lack, rest)
+    return from_bits(to_bits(rest) ^ to_bits(x) & (-1 << format_of(x).bits - 1))

@@ -9,7 +9,6 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from cubelet._errors import CompileError
@@ -107,7 +106,9 @@ def _nextafter(context: Context, x: Object, y: Object, /) -> Object:
 
 
 def _limits(x: Number) -> list[float]:
-    limits = ml_dtypes.finfo(x.type.dtype)
+    import ml_dtypes  # slow to import, and most programs never need it
+
+    limits = ml_dtypes.finfo(x.type.dtype)  # type: ignore[no-untyped-call]
     return [float(each) for each in (limits.eps, limits.smallest_subnormal, limits.max)]
 
 
