@@ -224,16 +224,23 @@ def test_rejected_ptx_shows_the_drivers_log(monkeypatch):
     assert int(x[0]) == 1
 
 
-def test_memory_runs_out_and_comes_back():
-    size = cb.device("cuda").memory_bytes * 55 // 100
-    for _ in range(3):
-        held = cb.empty(size, cb.u8, "cuda")
-        with pytest.raises(cb.Error, match="Out of memory on 'cuda'"):
-            cb.empty(size, cb.u8, "cuda")
-        del held
-    x = ints()
-    add.over(1000)(x, 1)
-    assert x.numpy().all()
+def test_memory_runs_out_and_comes_back(script):
+    printed = script("""
+        from cuda.bindings import driver
+
+        limited = driver.CUmemPoolProps()
+        limited.maxSize = 1 << 30  # since filling the GPU would fail other processes
+        driver.CUmemPoolProps = lambda: limited
+        for _ in range(3):
+            held = cb.empty(600 << 20, cb.u8, "cuda")
+            try:
+                cb.empty(600 << 20, cb.u8, "cuda")
+            except cb.Error as error:
+                print(error)
+            del held
+        print(cb.zeros(3, int, "cuda").numpy())
+    """)
+    assert printed.count("Out of memory on 'cuda'") == 3 and printed.endswith("[0 0 0]\n")
 
 
 def test_the_callers_context_is_left_as_it_was(driver):

@@ -1,6 +1,11 @@
 """`cb.benchmark`, `cb.profile`, observers, and source lines for NVIDIA's profilers."""
 
+import csv
+import os
 import re
+import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote
 
@@ -199,6 +204,25 @@ def test_a_kernel_with_lines_runs(wave, monkeypatch):
     x = cb.asarray(np.ones(1, np.float32), "cuda")
     wave.over(1)(x)
     assert float(x[0]) == pytest.approx(2.5 * np.sin(1))
+
+
+@on_cuda
+@pytest.mark.skipif(not shutil.which("ncu"), reason="needs Nsight Compute")
+def test_nsight_shows_the_kernels_name_and_lines(tmp_path):
+    def nsight(*words):
+        variables = os.environ | {"CUBELET_LINE_INFO": "1"}
+        return subprocess.run(
+            ["ncu", *words], cwd=tmp_path, env=variables, capture_output=True, text=True
+        ).stdout
+
+    (tmp_path / "app.py").write_text(SOURCE + 'wave.over(9)(cb.zeros(9, device="cuda"))')
+    options = "--clock-control none --section SourceCounters --import-source yes -o report"
+    if "ERR_NVGPUCTRPERM" in nsight(*options.split(), sys.executable, "app.py"):
+        pytest.skip("this user may not read the GPU's counters")
+    page = "-i report.ncu-rep --page source --print-source cuda,sass --csv"
+    rows = {tuple(row[:2]) for row in csv.reader(nsight(*page.split()).splitlines())}
+    assert ("Function Name", "cubelet_wave") in rows
+    assert ("4", "return value * 2.5") in rows and ("9", "x[i] = twice(math.sin(x[i]))") in rows
 
 
 @everywhere
