@@ -127,8 +127,9 @@ def _stage(
         input_output_aliases={indices.index(index): place for place, index in enumerate(written)},
     )(*arrays.values())
     # Under `shard_map`, a callback's results pass for being the same on every device, which spoils
-    # gradients. A barrier gives them the variation of the inputs, of which it keeps none alive.
-    return jax.lax.optimization_barrier((results, [a.ravel()[:0] for a in arrays.values()]))[0]
+    # gradients. This choice, which XLA drops, makes them vary as the inputs do.
+    varies = jnp.stack([array.ravel()[:1].any() for array in arrays.values()]).any()
+    return [jax.lax.select(varies, result, result) for result in results]
 
 
 class _XlaStream:
