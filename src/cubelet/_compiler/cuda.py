@@ -16,7 +16,7 @@ from cubelet._passes.dead_code import remove_dead_code
 from cubelet._passes.drop_hints import drop_counter_bounds
 from cubelet._passes.early_checks import check_early
 from cubelet._passes.gang import form_gangs
-from cubelet._passes.gang.width import width_for_cuda
+from cubelet._passes.gang.width import is_short, width_for_cuda
 from cubelet._passes.late_waits import wait_late
 from cubelet._passes.layout import lay_out_for_gpu
 from cubelet._passes.long_loops import unroll_long_loops
@@ -47,12 +47,14 @@ def compile_kernel(pipeline: Pipeline) -> Program:
     )
     optimise(pipeline, traits)
     pipeline.stage("copy_plane", add_copy_plane, wait_late)
-    threads = math.prod(kernel.cube_dim or (GPU_THREADS,)) + kernel.extra_threads
     pipeline.stage(
         "warps",
         lambda k: lower_to_warps(k, pipeline.target.plane_dim, has_integer_reduce=capability >= 80),
     )
     width = width_for_cuda(kernel)
+    # Blocks of short threads would end faster than a GPU can start them.
+    block = 2 * GPU_THREADS if width == 1 and is_short(kernel) else GPU_THREADS
+    threads = math.prod(kernel.cube_dim or (block,)) + kernel.extra_threads
     quorum = Quorum.WHOLE if width > 1 else Quorum.ACTIVE
     pipeline.stage("early_checks", lambda k: check_early(k, quorum))
     pipeline.stage("long_loops", unroll_long_loops, drop_counter_bounds)

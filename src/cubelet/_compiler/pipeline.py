@@ -11,7 +11,7 @@ from cubelet._passes.analysis.remarks import Remark, remarks
 from cubelet._target import Target
 
 GPU_THREADS = 128
-"""The size of a block or workgroup under `.over`."""
+"""The usual size of a block or workgroup under `.over`."""
 
 
 class Pipeline:

@@ -15,7 +15,7 @@ _WIDEST = 64
 _LIGHT = 64
 _MOST_PER_THREAD = 8
 # Longer kernels are bound by arithmetic, and would only need more registers.
-_MOST_COARSENED = 400
+_LONGEST_SHORT = 400
 
 
 def width_for_cpu(kernel: Kernel, plane_dim: int, register_bits: int) -> int:
@@ -54,10 +54,14 @@ def widest_for_cpu(kernel: Kernel) -> int:
     return 1 if is_taken_apart and widest <= 4 else _USUAL
 
 
+def is_short(kernel: Kernel) -> bool:
+    cost = straight_cost(kernel.body)
+    return cost is not None and cost <= _LONGEST_SHORT
+
+
 def width_for_cuda(kernel: Kernel) -> int:
     """Several units a thread, where that turns neighbouring accesses into 16-byte ones."""
-    cost = straight_cost(kernel.body)
-    if kernel.cube_dim or not kernel.rank or cost is None or cost > _MOST_COARSENED:
+    if kernel.cube_dim or not kernel.rank or not is_short(kernel):
         return 1
     strides = strides_along(kernel, kernel.axis)
     sizes = []
