@@ -312,20 +312,6 @@ def test_bindings_and_structs_are_as_in_python(function):
     assert launched(function) == [function(i, row) for i, row in enumerate(ROWS)]
 
 
-class Percent(float):
-    def __mul__(self, other):
-        return float(self) * other / 128
-
-    def __radd__(self, other):
-        return other + self * other
-
-    def __gt__(self, other):
-        return float(self) / 8 > other
-
-
-HALF = Percent(64)
-
-
 def comptime_has_pythons_scopes(i, row):
     n = 4
     total = cb.comptime(sum(n for n in range(n)) + n)
@@ -337,16 +323,15 @@ def comptime_sees_into_a_dictionary(i, row):
     return cb.comptime(max(sizes.values()))
 
 
-@pytest.mark.parametrize(
-    "function",
-    [
-        lambda i, row: HALF * i,
-        lambda i, row: i + HALF,
-        lambda i, row: i - HALF,
-        lambda i, row: int(HALF > i),
-        comptime_has_pythons_scopes,
-        comptime_sees_into_a_dictionary,
-    ],
-)
-def test_subclasses_of_numbers_and_comptime_are_as_in_python(function):
+@pytest.mark.parametrize("function", [comptime_has_pythons_scopes, comptime_sees_into_a_dictionary])
+def test_comptime_is_as_in_python(function):
     agrees(function)
+
+
+def test_a_subclass_of_a_number_counts_as_its_value():
+    class Parsed(float):
+        def __mul__(self, other):
+            return Parsed(super().__mul__(other))
+
+    step = Parsed(0.5)
+    agrees(lambda i, row: step * i)

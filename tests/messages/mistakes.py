@@ -16,6 +16,10 @@ def _in_cubes(body, launch="run[1, 8](x, y)"):
     return _kernel(f"i = cb.ABSOLUTE_POS\n{body}", launch)
 
 
+def _with_matrix(body):
+    return _kernel(f"m = cb.matrix.fill((8, 8), 1.0)\n{body}", "run[1, 32](x, y)")
+
+
 def _checked(launch):
     return f'with cb.use("check"):\n    {launch}'
 
@@ -38,6 +42,10 @@ MISTAKES = {
     "array without axes as a number": _each("y[i] += x", "run.over(8)(x[0, ...], y)"),
     "row as a vector": _each("v = cb.vector(x[:3])"),
     "row plus a vector": _each("y[:2] += cb.vector(1.0, 2.0)"),
+    "at sign on matrices": _with_matrix("m @ m"),
+    "function of a matrix": _with_matrix("cb.exp(m)"),
+    "row added to a matrix": _with_matrix("m + cb.matrix.load(x, (8,))"),
+    "tiles not unpacked": _with_matrix("cb.matrix.mma((m,), m, m)"),
     "appending to a list": _each("found = []\nfound.append(x[i])"),
     "capturing an array": _each("y[i] = WEIGHTS[i]", before="WEIGHTS = np.ones(8)\n"),
     "float index": _each("y[i] = x[i / 2]"),

@@ -236,10 +236,12 @@ def check_convolution(shape, weight_shape, layout, name="f32", **options):
     assert actual.strides == layout(np.empty(actual.shape, x.dtype)).strides or not actual.size
 
 
-@pytest.mark.parametrize("filters", [18, 4], ids=["tiles", "directly"])
-def test_conv2d_with_every_option(device, filters):
+@pytest.mark.parametrize(
+    ("filters", "channels"), [(18, 5), (18, 3), (4, 3)], ids=["tiles", "packed", "directly"]
+)
+def test_conv2d_with_every_option(device, filters, channels):
     options = {"stride": (2, 3), "padding": (3, 1), "dilation": (2, 1), "groups": 2}
-    check_convolution((2, 6, 9, 11), (filters, 3, 3, 2), channels_last, **options)
+    check_convolution((2, 2 * channels, 9, 11), (filters, channels, 3, 2), channels_last, **options)
 
 
 @pytest.mark.parametrize(
@@ -256,11 +258,16 @@ def test_conv2d_with_channels_first(device, shape, weight, options):
     check_convolution(shape, weight, np.ascontiguousarray, **options)
 
 
+def test_conv2d_of_each_channel_apart_with_channels_last(device):
+    check_convolution((2, 40, 5, 6), (40, 1, 3, 3), channels_last, padding=1, groups=40)
+
+
 @pytest.mark.parametrize(
     ("shape", "weight", "options"),
     [
         ((9, 72, 30, 31), (264, 72, 3, 3), {"padding": 1}),
         ((2, 3, 40, 40), (64, 3, 7, 7), {"padding": 3, "stride": 2}),
+        ((2, 8, 40, 40), (64, 8, 3, 3), {"padding": 1, "stride": 2}),
     ],
     ids=str,
 )
@@ -302,6 +309,9 @@ def ones(*shape, dtype=np.float32):
         (lambda: ops.attention(*[ones(2, 257)] * 3), "at most 256"),
         (lambda: ops.attention(ones(2, 8), ones(2, 8), ones(3, 8)), "only in width"),
         (lambda: ops.attention(*[ones(2, 8)] * 3, scale="1"), "finite number"),
+        (lambda: ops.attention(*[ones(2, 8)] * 3, ones(2, 2)), "no other mask"),
+        (lambda: ops.rms_norm(ones(2, 8), ones(8)), "normalized_shape must be lengths"),
+        (lambda: ops.matmul(ones(32), ops.quantize(ones(32, 32))), "b is quantised"),
         (lambda: ops.conv2d(ones(3, 4, 4), ones(2, 2, 1, 1)), "needs 2 channels"),
         (lambda: ops.conv2d(ones(3, 4, 4), ones(2, 3, 5, 1)), "must fit"),
         (lambda: ops.conv2d(ones(3, 4, 4), ones(2, 3, 1, 1), stride=0), "stride must"),
@@ -320,7 +330,7 @@ def test_attention_in_f64_takes_scores_below_the_range_of_f32():
 
 @pytest.mark.parametrize(
     ("rows", "depth", "columns", "name"),
-    [(1, 40_001, 1, "f32"), (16, 1 << 15, 24, "f16"), (3, 70_000, 2, "i8"), (700, 3, 3, "f32")],
+    [(1, 140_001, 1, "f32"), (16, 1 << 17, 24, "f16"), (3, 150_000, 2, "i8"), (700, 3, 3, "f32")],
 )
 def test_very_long_and_very_short_sums(device, rows, depth, columns, name):
     if rows == 16:

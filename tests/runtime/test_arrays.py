@@ -246,5 +246,5 @@ def test_an_element_acts_as_its_number(place):
     zero, first, second = array
     assert zero == 0 and not zero != 0 and zero < 1e-6 < first == second >= np.float32(2)
     assert (first.item(), f"{first:.2f} {first}") == (2.5, "2.50 2.5")
-    assert (array > zero).tolist() == (array == 2.5).tolist() == [False, True, True]
+    assert array[:1] == 0 and array in [1, zero, array] and zero in [array, zero]
     assert array in [None, array[:], array] and {array: 1}[array] and array != array[:]

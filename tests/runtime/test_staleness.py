@@ -295,3 +295,19 @@ def test_a_class_variable_is_not_read_in_place_of_an_instances_own():
     assert result(reads, Box(3)) == result(ignores, scaled) == 3
     with pytest.raises(cb.CompileError, match="`scale` was set on `box` itself"):
         result(reads, scaled)
+
+
+def test_what_a_comparison_does_not_read_may_change(builds):
+    class Phase:
+        step = 0
+
+    phase, other, settings = Phase(), Phase(), Plain()
+
+    @cb.kernel
+    def kernel(out):
+        out[0] = phase != other and settings != None and settings == settings  # noqa: E711
+
+    for phase.step in range(3):
+        settings.value += 1
+        assert result(kernel) == 1
+    assert len(builds) == 1

@@ -74,7 +74,7 @@ def get_attribute(context: Context, owner: Object, name: str) -> Object:
     elif isinstance(owner, View):
         remedy = " It has shape, size, strides, ndim, dtype and T."
         if name in calls.BUILTIN_FOLDS:
-            remedy = f" Use Python's own {name}(...), which takes a row or a slice."
+            remedy = f" Use Python's own {name}(...), which takes a row or a generator."
     elif isinstance(owner, Number):
         remedy = " To convert a number, call the type, as in cb.f32(x)." * (name == "astype")
     elif type(owner) is tuple and hasattr(list, name):

@@ -100,13 +100,13 @@ def binary(
     context: Context, kind: type[ast.AST], a: Object, b: Object, *, in_place: bool = False
 ) -> Object:
     symbol, name, lowering = BINARY[kind]
+    if lowering and _are_typed_numbers(a, b):
+        return lowering(context, a, b)
     result = _overloaded(
         context, [(a, f"i{name}", b)] * in_place + [(a, name, b), (b, f"r{name}", a)]
     )
     if result is not NotImplemented:
         return result
-    if lowering and _are_typed_numbers(a, b):
-        return lowering(context, a, b)
     if kind is ast.Add and isinstance(a, tuple) and isinstance(b, tuple):
         return (*a, *b)
     if (
@@ -180,6 +180,8 @@ def _same_dtype(context: Context, a: Object, b: Object) -> bool | None:
 
 
 def compare(context: Context, code: Opcode, a: Object, b: Object) -> Object:
+    if _are_typed_numbers(a, b):
+        return comparisons.compare(context, code, a, b)
     is_equality = code in (ops.eq, ops.ne)
     mirrored = comparisons.MIRRORED.get(code, code)
     result = _overloaded(context, [(a, code.name, b), (b, mirrored.name, a)])
@@ -189,15 +191,14 @@ def compare(context: Context, code: Opcode, a: Object, b: Object) -> Object:
             return from_truth(sizes.negate(context, expressions.truth(context, result)))
     if result is not NotImplemented:
         return result
-    if _are_typed_numbers(a, b):
-        return comparisons.compare(context, code, a, b)
     if isinstance(a, View) or isinstance(b, View):
         example = one_element(a, b)
         raise context.error(f"Arrays cannot be compared. Compare elements, as in {example} < 1.")
     if is_equality and (same := _same_dtype(context, a, b)) is not None:
         return same == (code is ops.eq)
     if is_constant((a, b)):
-        reach.track_whole(context, (a, b))
+        if type(a) is type(b) and a is not b:
+            reach.track_whole(context, (a, b), ["__eq__"])
         return calls.run_python(
             context, partial(comparisons.PYTHON[code], to_python(a), to_python(b))
         )

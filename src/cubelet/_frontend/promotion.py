@@ -126,6 +126,8 @@ def not_a_number(context: Context, value: Object) -> Exception:
         if isinstance(value, View)
         else ""
     )
+    if hasattr(type(value), "reduce_rows"):
+        remedy = " To apply a function to each element, use .map."
     if value is None:
         remedy = " If it comes from a helper, that may lack a `return`."
     return context.error(f"This needs a number, not {describe(value)}.{remedy}")
@@ -193,7 +195,8 @@ def stored(context: Context, operand: Object, type: Type, holder: str) -> Value:
     if is_float and type.is_integer:
         raise context.error(
             f"Storing {describe(operand)} in {holder}, which holds {type.scalar}, would drop its "
-            f"fraction. Say so with a cast: cb.{type.scalar}(value), or round(value)."
+            f"fraction. Say so with a cast: cb.{type.scalar}(value) truncates and saturates, "
+            f"and cb.{type.scalar}(cb.rint(value)) rounds."
         )
     if isinstance(operand, Number):
         if operand.type.is_vector and operand.type is not type.of(operand.type.scalar):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import re
 import sys
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from enum import Enum
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 
@@ -33,14 +33,16 @@ def track(context: Context, inputs: Iterable[object], names: Iterable[str]) -> N
     reach.finish()
 
 
-def track_whole(context: Context, values: Iterable[object]) -> None:
-    """Follow all that objects hold, as Python may when it compares or formats them."""
+def track_whole(context: Context, values: Iterable[object], methods: Sequence[str]) -> None:
+    """Follow all that objects hold, unless they leave these methods to `object`."""
     pending, seen = list(values), set()
     while pending:
         value = pending.pop()
         if id(value) in seen or isinstance(value, _OPAQUE):
             continue
         seen.add(id(value))
+        if all(getattr(type(value), name) is getattr(object, name) for name in methods):
+            continue
         if (fields := fields_of(value)) is not None:
             pending += fields
             continue

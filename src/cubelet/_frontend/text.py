@@ -64,7 +64,7 @@ def show(
     if not is_constant(value) or isinstance(value, View):
         remedy = " Show its elements one by one." if isinstance(value, View) else ""
         raise context.error(f"Cannot show {describe(value)} as text here.{remedy}")
-    reach.track_whole(context, [value])
+    reach.track_whole(context, [value], ["__repr__", "__str__"])
     return [
         calls.run_python(
             context, lambda: format(repr(value) if quoted else to_python(value), specification)

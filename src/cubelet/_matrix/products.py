@@ -39,6 +39,8 @@ def _check(a: Any, b: Any, c: Any, tf32: Any) -> None:
             "cb.matrix.fill(shape, 0)."
         )
     for operand in (a, b):
+        if isinstance(operand, tuple):
+            internal.refuse("A pipeline gives a tuple of tiles. Unpack it: (tile,) = pipe.wait().")
         if not isinstance(operand, Matrix | Tile):
             internal.refuse(
                 f"cb.matrix.mma multiplies matrices and tiles, not {internal.describe(operand)}. "

@@ -126,6 +126,9 @@ class Matrix:
     def __rtruediv__(self, other: Any) -> Matrix:
         return self.map(lambda a, b: b / a, other)
 
+    def __matmul__(self, other: Any) -> None:
+        internal.refuse("To multiply matrices, write total = cb.matrix.mma(a, b, total).")
+
     def __neg__(self) -> Matrix:
         return self.map(lambda a: -a)
 
@@ -136,7 +139,8 @@ def _common(first: Layout, second: Layout) -> Layout:
     (rows, columns), (other_rows, other_columns) = first.shape, second.shape
     if rows != other_rows or (columns != other_columns and min(columns, other_columns) > 1):
         internal.refuse(
-            f"Matrices of {first.shape} and {second.shape} differ. Only a column is broadcast."
+            f"Matrices of {first.shape} and {second.shape} differ. Only a column is broadcast. "
+            "For a row, use .map with the columns from .indices()."
         )
     return first if columns >= other_columns else second
 

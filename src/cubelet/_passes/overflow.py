@@ -58,7 +58,7 @@ def _fits(builder: Builder, op: Op) -> Value:
     if op.code is ops.shift_left:
         is_undone = emit(ops.eq, emit(ops.shift_right, op.result, rest[0]), first)
         return emit(ops.or_, is_undone, emit(ops.lt, rest[0], 0))
-    if op.code in (ops.floor_div, ops.trunc_div):
+    if op.code in ops.QUOTIENTS:
         return emit(ops.or_, emit(ops.ne, first, type.minimum), emit(ops.ne, rest[0], -1))
     # Wrapping moves a result by 2 ** bits or more, far beyond the error of an estimate in f64.
     wide = rest if op.code is ops.power else [builder.cast(each, types.f64) for each in rest]

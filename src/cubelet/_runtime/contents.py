@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -14,15 +15,16 @@ from cubelet._devices.view import View, is_host_memory
 from cubelet._runtime import transfer
 
 
+def _is_one_number(value: Any) -> bool:
+    return isinstance(value, int | float) or math.prod(getattr(value, "shape", (0,))) == 1
+
+
 def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Contents, Any], Any]:
     def method(self: Contents, other: Any) -> Any:
-        if isinstance(other, Contents):
-            # Whole arrays equal only themselves, so that they can be looked for in a list.
-            if self._view.layout.shape and other._view.layout.shape:
-                return NotImplemented
-            return compare(self.numpy(), other.numpy())
-        is_number = isinstance(other, int | float | np.generic)
-        return compare(self.numpy(), other) if is_number else NotImplemented
+        # A larger array equals only itself, so that it can be looked for in a list.
+        if not (_is_one_number(self) and _is_one_number(other)):
+            return NotImplemented
+        return compare(self.numpy(), other.item() if hasattr(other, "shape") else other)
 
     return method
 

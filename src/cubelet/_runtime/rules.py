@@ -229,12 +229,8 @@ def _add_struct(call: Call, value: Any, name: str) -> Form:
     if fields is None:
         return _add_tuple(call, value, name, [unannotated] * len(value))
     forms = [rule(call, getattr(value, field), f"{name}.{field}") for field, rule in fields]
-    return StructForm(kind, tuple(forms), shadowed(value))
-
-
-def shadowed(value: Any) -> tuple[str, ...]:
-    kind: type = type(value)
-    return tuple([name for name in class_variables(kind) if name in vars(value)])
+    shadowed = [each for each in class_variables(kind) if each in vars(value)]
+    return StructForm(kind, tuple(forms), tuple(shadowed))
 
 
 @functools.lru_cache(maxsize=256)

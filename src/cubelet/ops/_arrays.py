@@ -36,6 +36,8 @@ def view(x: Any, name: str = "x") -> Array:
     try:
         return cb.asarray(x)
     except cb.LaunchError as error:
+        if type(x).__name__ == "Quantized":
+            raise cb.LaunchError(f"{name} is quantised. Pass ops.dequantize({name}).") from None
         message = str(error).replace("The argument of cb.asarray", name)
         cause = message.partition(". ")[0]
         for mark, remedy in _UNTRACED.items():

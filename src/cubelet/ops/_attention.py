@@ -32,6 +32,8 @@ def attention(
     """
     queries, keys, values = view(q, "q"), view(k, "k"), view(v, "v")
     device = runner(q=queries, k=keys, v=values)
+    if getattr(causal, "ndim", 0):
+        raise cb.LaunchError("causal must be True or False. attention takes no other mask.")
     _check(queries, keys, values, scale)
     shape = (*queries.shape[:-1], values.shape[-1])
     result = Result(q, shape, queries.dtype, out, [queries, keys, values])

@@ -15,7 +15,9 @@ from cubelet.ops._arrays import (
     Result,
     Shape,
     ceil_div,
+    densely,
     is_dense,
+    reshaped,
     runner,
     unravel,
     view,
@@ -27,6 +29,8 @@ Pair = tuple[int, int]
 
 _FEWEST_FILTERS = 8
 """With fewer in a group, most of a tile would be empty."""
+_FEW_CHANNELS, _MOST_PACKED_TAPS = 4, 128
+"""A product for each tap would be mostly zeros, so then all the taps make one."""
 
 
 class Geometry(NamedTuple):
@@ -145,9 +149,19 @@ def _convolve(
         order = (1, 2, 3, 0, 4) if is_last else (1, 0, 4, 2, 3)
         lengths = [out.shape[axis] for axis in order]
         inner = math.prod(lengths[3:]) if is_last else lengths[4]
+        if is_last:  # so that neighbouring units have neighbouring elements of all three
+            images, out = (x[..., 0, None] if x.shape[4] == 1 else x for x in (images, out))
+            filters = densely(like, filters.transpose(2, 3, 4, 0, 1)).transpose(3, 4, 0, 1, 2)
         launch = _convolve_directly.over((out.size // inner, inner))
-        launch(images, filters, bias, out, geometry, is_last, total)
+        launch(images, filters, bias, out, geometry, is_last, out.shape[4], total)
         return
+
+    if images.shape[4] <= _FEW_CHANNELS and 1 < math.prod(filters.shape[2:4]) <= _MOST_PACKED_TAPS:
+        patches = _tiling.aligned_scratch(like, (*out.shape[:4], filters[0, 0].size), out.dtype)
+        launch = _pack_taps.over((math.prod(out.shape[:4]), patches.shape[4]))
+        launch(images, patches, geometry, filters.shape[2:])
+        images, filters = patches, reshaped(like, filters, (*filters.shape[:2], 1, 1, -1))
+        geometry = Geometry((1, 1), (0, 0), (1, 1))
 
     def is_ready(x: Array) -> bool:
         return _tiling.has_aligned_lines(x, -1) if is_on_gpu else x.strides[-1] == 1
@@ -209,6 +223,16 @@ def _by_tiles(
     cubes = min(tiles, device.processors if stays else device.max_cube_count[0])
     total, launch = _tiling.total_type(out.dtype), _convolve_tiles[cubes, tiling.units]
     launch(images, filters, bias, out, geometry, phases, tiles, block, tiling, total)
+
+
+@cb.kernel
+def _pack_taps(images: Any, out: Any, geometry: cb.Const[Geometry], patch: cb.Const[Shape]) -> None:
+    """Gives each pixel of the result, as its channels, all that it reads."""
+    stride, padding, dilation = geometry
+    place, (*tap, channel) = unravel(cb.index(0), out.shape[:4]), unravel(cb.index(1), patch)
+    y, x = [place[2 + k] * stride[k] + tap[k] * dilation[k] - padding[k] for k in (0, 1)]
+    is_inside = (y >= 0) & (y < images.shape[2]) & (x >= 0) & (x < images.shape[3])
+    out[(*place, cb.index(1))] = images[(*place[:2], y, x, channel)] if is_inside else out.dtype(0)
 
 
 @cb.kernel
@@ -276,10 +300,11 @@ def _convolve_directly(
     out: Any,
     geometry: cb.Const[Geometry],
     is_channels_last: cb.Const[bool],
+    each: cb.Const[int],
     total_type: cb.Const[Any],
 ) -> None:
     """A unit to each element, with neighbours along the channels or else along a row."""
-    (stride, padding, dilation), (groups, count, height, width, each) = geometry, out.shape
+    (stride, padding, dilation), (groups, count, height, width, _) = geometry, out.shape
     if is_channels_last:
         image, row, column = unravel(cb.index(0), (count, height, width))
         group, number = unravel(cb.index(1), (groups, each))

@@ -20,10 +20,11 @@ _TILE = 64
 
 def part_length(device: cb.Device, out: Array, depth: int) -> int:
     """`depth` itself, unless the result alone would leave most of the device idle."""
-    if out.ndim > 2 or depth < _SHORTEST_SUM:
+    if out.ndim > 2 or depth < _SHORTEST_SUM * (4 if device.kind == "cpu" else 1):
         return depth
     tiles = ceil_div(out.shape[0], _TILE) * ceil_div(out.shape[1], _TILE)
-    cubes = {"cpu": device.processors, "cuda": 4 * device.processors}.get(device.kind, 64)
+    # The CPU's number is fixed, so that a result does not depend on its threads.
+    cubes = {"cpu": 16, "cuda": 4 * device.processors}.get(device.kind, 64)
     parts = cubes // tiles
     if parts < (2 if device.kind == "cpu" else 8):
         return depth

@@ -89,6 +89,8 @@ def rms_norm(
 
 def _norm(x: Any, tail: Any, weight: Any, bias: Any, eps: Any, out: Any, centres: bool) -> Any:
     tail = tuple(tail) if isinstance(tail, tuple | list) else (tail,)
+    if any(getattr(each, "ndim", 0) for each in tail):
+        raise cb.LaunchError("normalized_shape must be lengths, as in x.shape[-1]. weight is next.")
     key = None
     if out is None and (eps is None or type(eps) is float):
         parameters = [() if each is None else signature(each) for each in (weight, bias)]

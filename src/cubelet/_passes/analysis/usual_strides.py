@@ -9,8 +9,6 @@ from cubelet._ir import ops
 from cubelet._ir.nodes import Constant, Kernel, Op, Value
 from cubelet._passes.analysis.uniformity import Stride, Uniformity
 
-QUOTIENTS = frozenset({ops.floor_div, ops.trunc_div})
-REMAINDERS = frozenset({ops.floor_mod, ops.trunc_mod})
 # A GPU's gangs are too narrow to repay a test.
 _NARROWEST = 16
 
@@ -53,9 +51,9 @@ class UsualStrides:
                 return 0 if self._is_long(1 << int(count), first) else None
             case ops.and_, [_, Constant(mask)] if mask & mask + 1 == 0:
                 return first if self._is_long(mask + 1, first) else None
-            case code, [_, divisor] if code in QUOTIENTS | REMAINDERS and not strides[1]:
+            case code, [_, divisor] if code in ops.QUOTIENTS | ops.REMAINDERS and not strides[1]:
                 if not isinstance(divisor, Constant) or self._is_long(divisor.value, first):
-                    return first if code in REMAINDERS else 0
+                    return first if code in ops.REMAINDERS else 0
         return None
 
     def _is_long(self, period: int, stride: int) -> bool:

@@ -7,8 +7,7 @@ from collections.abc import Callable
 
 from cubelet._ir import ops, types
 from cubelet._ir.builder import FALSE, TRUE
-from cubelet._ir.nodes import Constant, Flag, Op, Value
-from cubelet._passes.analysis.usual_strides import QUOTIENTS, REMAINDERS
+from cubelet._ir.nodes import Constant, Flag, Op, Undefined, Value
 from cubelet._passes.gang.lanes import Gang, Lanes, Linear, Test, Varying, is_uniform
 
 _FLOORED = (ops.floor_div, ops.floor_mod)
@@ -30,7 +29,7 @@ def compute(gang: Gang, op: Op) -> Lanes:
     if op.code in ops.COMPARISONS and all(isinstance(lanes, Linear) for lanes in given):
         if any(map(is_uniform, given)) and (test := _compare_ends(gang, op)):
             return test
-    if op.code in QUOTIENTS | REMAINDERS and gang.usual_strides[op.result] is not None:
+    if op.code in ops.QUOTIENTS | ops.REMAINDERS and gang.usual_strides[op.result] is not None:
         if is_uniform(given[1]) and not isinstance(op.operands[1], Constant):
             return Varying(_divide_once(gang, op))
     return Varying(_per_lane(gang, op))
@@ -40,19 +39,25 @@ def _divide_once(gang: Gang, op: Op) -> Value:
     """One scalar division serves if all the units have the first one's quotient."""
     emit, type = gang.emit, op.result.type
     dividends, divisor = (gang[operand] for operand in op.operands)
-    quotient = emit(ops.floor_div, gang.at(dividends, Constant(0, types.i32)), gang.first(divisor))
-    start = emit(ops.mul, quotient, gang.first(divisor))
-    vectors = gang.vector(dividends), gang.vector(Linear(start))
-    remainders = emit(ops.sub, *vectors)
-    # The first test rules out a difference that has wrapped.
-    tests = [emit(ops.ge, *vectors), emit(ops.lt, remainders, gang.vector(divisor))]
-    if type.is_signed:
-        tests.append(emit(ops.ge, remainders if op.code in _FLOORED else vectors[1], 0))
+    period, stride = gang.first(divisor), gang.usual_strides[op.operands[0]] or 0
+
+    def attempt() -> list[Value]:
+        quotient = emit(ops.floor_div, gang.at(dividends, Constant(0, types.i32)), period)
+        vectors = gang.vector(dividends), gang.vector(Linear(emit(ops.mul, quotient, period)))
+        remainders = emit(ops.sub, *vectors)
+        # The first test rules out a difference that has wrapped.
+        tests = [emit(ops.ge, *vectors), emit(ops.lt, remainders, gang.vector(divisor))]
+        if type.is_signed:
+            tests.append(emit(ops.ge, remainders if op.code in _FLOORED else vectors[1], 0))
+        holds = Varying(functools.reduce(functools.partial(emit, ops.and_), tests))
+        result = remainders if op.code in ops.REMAINDERS else gang.vector(Linear(quotient))
+        return [gang.everywhere(holds), result]
+
+    is_long = emit(ops.gt, period, min(abs(stride) * (gang.width - 1), type.maximum))
+    unset = [FALSE, Undefined(gang.widened(type))]
+    is_right, result = gang.builder.branch(is_long, attempt, lambda: unset, Flag.LIKELY)
     return gang.builder.branch(
-        gang.everywhere(Varying(functools.reduce(functools.partial(emit, ops.and_), tests))),
-        lambda: [remainders if op.code in REMAINDERS else gang.vector(Linear(quotient))],
-        lambda: [_per_lane(gang, op)],
-        Flag.LIKELY,
+        is_right, lambda: [result], lambda: [_per_lane(gang, op)], Flag.LIKELY
     )[0]
 
 

@@ -10,10 +10,7 @@ from cubelet._ir.nodes import Constant, Kernel, Op, Undefined, Value
 from cubelet._ir.rewriting import Replacement, rewrite
 from cubelet._ir.types import Type
 
-_MAY_WRAP = frozenset(
-    {ops.add, ops.sub, ops.mul, ops.neg, ops.abs_, ops.not_, ops.shift_left}
-    | {ops.floor_div, ops.trunc_div}
-)
+_MAY_WRAP = ops.QUOTIENTS | {ops.add, ops.sub, ops.mul, ops.neg, ops.abs_, ops.not_, ops.shift_left}
 
 
 def widen_small_values(kernel: Kernel, native: set[Type]) -> None:

@@ -71,8 +71,8 @@ class Arguments:
         table = self._table
         table.require_type(source, type(value))
         if form.kind is not tuple:
-            if rules.class_variables(form.kind):
-                table.require_equal(table.call(rules.shadowed, source), form.shadowed)
+            for name in rules.class_variables(form.kind):
+                table.look_up(table.attribute(source, "__dict__"), name, name in form.shadowed)
             names = [name for name, _ in rules.fields_of(form.kind) or ()]
             for name, field in zip(names, form.fields, strict=True):
                 self._add(table.attribute(source, name), getattr(value, name), field)
