@@ -150,8 +150,8 @@ def _convolve(
         lengths = [out.shape[axis] for axis in order]
         inner = math.prod(lengths[3:]) if is_last else lengths[4]
         if is_last:  # so that neighbouring units have neighbouring elements of all three
-            images, out = (x[..., 0, None] if x.shape[4] == 1 else x for x in (images, out))
             filters = densely(like, filters.transpose(2, 3, 4, 0, 1)).transpose(3, 4, 0, 1, 2)
+            images, filters, out = map(_without_idle_strides, (images, filters, out))
         launch = _convolve_directly.over((out.size // inner, inner))
         launch(images, filters, bias, out, geometry, is_last, out.shape[4], total)
         return
@@ -186,6 +186,13 @@ def _convolve(
         copy(filters, packed := _tiling.aligned_scratch(like, filters.shape, filters.dtype))
         filters = packed
     _by_tiles(images, filters, bias, out, geometry, phases)
+
+
+def _without_idle_strides(x: Array) -> Array:
+    """An axis of one element must not pass for the one whose elements are neighbours."""
+    parts = [(0, None) if length == 1 else (slice(None),) for length in x.shape]
+    kept: Array = x[tuple(part for pair in parts for part in pair)]
+    return kept
 
 
 @functools.lru_cache(maxsize=256)
