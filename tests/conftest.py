@@ -72,7 +72,8 @@ def pytest_collection_modifyitems(config, items):
     def is_wanted(item):
         if config.option.devices:
             return not set(config.option.devices.split(",")).isdisjoint(devices_of(item))
-        return not any(map(sampling.is_slow, devices_of(item))) or sampling.includes(item)
+        is_slow = any(map(sampling.is_slow, devices_of(item)))
+        return not (is_slow or item.get_closest_marker("sampled")) or sampling.includes(item)
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, items)

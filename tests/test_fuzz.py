@@ -25,6 +25,7 @@ from fuzz.data import difference
 from fuzz.generator import generate
 from fuzz.shrink import shrink
 from fuzz.workers import Worker
+from support.sampling import seeds
 
 DEVICES = tuple(str(device) for device in cb.devices() if device.kind != "check")
 ADAPTERS = tuple(name for name in DEVICES if name.startswith("webgpu"))
@@ -62,7 +63,7 @@ other[i] = total"""
     )
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", seeds(40))
 def test_devices_agree_on_a_random_kernel(seed):
     outcome = compare(generate(seed), EXACT)
     assert not isinstance(outcome, Failure), f"python -m fuzz --seeds {seed}\n{outcome.detail}"

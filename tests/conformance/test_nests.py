@@ -5,10 +5,11 @@ import pytest
 
 from support.cases import count_units
 from support.programs import Program
+from support.sampling import seeds
 from support.values import assert_same, random_integers
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", seeds(20))
 def test_a_nest_matches_its_lock_step_run(device, seed):
     program, dim = Program(seed), (7, 33, (5, 7), 64)[seed % 4]
     kernel = device.from_source(program.source, "nest")

@@ -1,17 +1,25 @@
-"""Keeps a plain run short by taking a fixed sample of two kinds of slow work. CI does it all.
+"""Keeps a plain run short by taking a fixed sample of three kinds of slow work. CI does it all.
 
-They are the tests on a WebGPU adapter in software, and compiling each test's kernels for a CUDA
-GPU that is not there.
+They are the tests on a WebGPU adapter in software, compiling each test's kernels for a CUDA GPU
+that is not there, and the later seeds of generated programs.
 """
 
 import zlib
+
+import pytest
 
 import cubelet as cb
 
 ONE_IN = 12
 NOTICE = (
-    f"1 test in {ONE_IN} ran on a software adapter or was compiled for CUDA; --thorough does all"
+    f"1 in {ONE_IN} of the slowest kinds of test ran (support/sampling.py); --thorough does all"
 )
+
+
+def seeds(count):
+    """A plain run takes the first quarter, and a sample of the rest."""
+    marks = [()] * (count // 4) + [pytest.mark.sampled] * (count - count // 4)
+    return [pytest.param(seed, marks=mark) for seed, mark in enumerate(marks)]
 
 
 def is_slow(device):

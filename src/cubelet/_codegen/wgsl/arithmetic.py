@@ -86,6 +86,11 @@ def _function(functions: Functions, op: Op, *operands: Term) -> Term:
     return functions.call(op.code.name, *operands)
 
 
+def _abs(functions: Functions, op: Op, value: Term) -> Term:
+    is_double = value.type.scalar is types.f64
+    return _function(functions, op, value) if is_double else call("abs", value.type, value)
+
+
 def _add(_: Functions, op: Op, a: Term, b: Term) -> Term:
     if a.type.is_signed and b.number is not None and a.type.minimum < b.number < 0:
         return _infix(a, "-", literal(-b.number, b.type))
@@ -237,7 +242,7 @@ _SIGNS = {
     ops.eq: "==", ops.lt: "<", ops.le: "<=", ops.gt: ">", ops.ge: ">=",
 }  # fmt: skip
 _BUILTINS = {
-    ops.abs_: "abs", ops.fma: "fma", ops.floor: "floor", ops.ceil: "ceil",
+    ops.fma: "fma", ops.floor: "floor", ops.ceil: "ceil",
     ops.count_ones: "countOneBits", ops.reverse_bits: "reverseBits",
     ops.leading_zeros: "countLeadingZeros", ops.trailing_zeros: "countTrailingZeros",
 }  # fmt: skip
@@ -277,5 +282,6 @@ RULES: dict[Opcode, Rule] = {
     ops.insert: _insert,
     ops.shuffle: _shuffle,
     machine.approximate: _approximate,
+    ops.abs_: _abs,
     machine.pin: _pin,
 }

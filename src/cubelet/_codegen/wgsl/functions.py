@@ -35,6 +35,9 @@ _TEMPLATES = {
     return (bitcast<$U>(x) & ($magnitude | $U($word($zero)))) < $infinity;""",
     "pin": """(x: $T) -> $T {
     return bitcast<$T>(bitcast<$U>(x) ^ $U($word($zero)));""",
+    # NVIDIA's driver miscompiles some integer work on the bits of its own `abs` of an f64.
+    "abs": """(x: $T) -> $T {
+    return bitcast<$T>(bitcast<$U>(x) & $magnitude);""",
     "copysign": """(a: $T, b: $T) -> $T {
     return bitcast<$T>((bitcast<$U>(a) & $magnitude) | (bitcast<$U>(b) & ~$magnitude));""",
     "minimum": _extreme("<", "|", _PROPAGATING),
