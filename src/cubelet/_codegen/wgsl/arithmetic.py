@@ -86,11 +86,6 @@ def _function(functions: Functions, op: Op, *operands: Term) -> Term:
     return functions.call(op.code.name, *operands)
 
 
-def _abs(functions: Functions, op: Op, value: Term) -> Term:
-    is_double = value.type.scalar is types.f64
-    return _function(functions, op, value) if is_double else call("abs", value.type, value)
-
-
 def _add(_: Functions, op: Op, a: Term, b: Term) -> Term:
     if a.type.is_signed and b.number is not None and a.type.minimum < b.number < 0:
         return _infix(a, "-", literal(-b.number, b.type))
@@ -131,7 +126,7 @@ def _dividing(sign: str, truncating: str) -> Rule:
     return rule
 
 
-def _rounding(name: str) -> Rule:
+def _builtin_unless_f64(name: str) -> Rule:
     return lambda functions, op, x: (
         _function(functions, op, x) if x.type.scalar is types.f64 else call(name, x.type, x)
     )
@@ -253,8 +248,9 @@ RULES: dict[Opcode, Rule] = {
     **dict.fromkeys(_FUNCTIONS, _function),
     ops.add: _add,
     ops.neg: _neg,
-    ops.trunc: _rounding("trunc"),
-    ops.rint: _rounding("round"),
+    ops.abs_: _builtin_unless_f64("abs"),
+    ops.trunc: _builtin_unless_f64("trunc"),
+    ops.rint: _builtin_unless_f64("round"),
     ops.min_: _python_extreme("min", "<"),
     ops.max_: _python_extreme("max", ">"),
     ops.minimum: _propagating_nan("min"),
@@ -282,6 +278,5 @@ RULES: dict[Opcode, Rule] = {
     ops.insert: _insert,
     ops.shuffle: _shuffle,
     machine.approximate: _approximate,
-    ops.abs_: _abs,
     machine.pin: _pin,
 }
