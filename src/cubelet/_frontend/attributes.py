@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from types import FunctionType, MappingProxyType, ModuleType
 
-from cubelet._frontend import calls, structs, views
+from cubelet._frontend import calls, foreign, structs, views
 from cubelet._frontend.admission import admit, look_up, suggestion
 from cubelet._frontend.captures import ABSENT
 from cubelet._frontend.context import Context
@@ -73,7 +73,7 @@ def get_attribute(context: Context, owner: Object, name: str) -> Object:
         remedy = f" Did you mean `{_FROM_CUDA[name]}`?"
     elif isinstance(owner, View):
         remedy = " It has shape, size, strides, ndim, dtype and T."
-        if name in calls.BUILTIN_FOLDS:
+        if name in foreign.BUILTIN_FOLDS:
             remedy = f" Use Python's own {name}(...), which takes a row or a generator."
     elif isinstance(owner, Number):
         remedy = " To convert a number, call the type, as in cb.f32(x)." * (name == "astype")

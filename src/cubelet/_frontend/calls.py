@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import functools
 import inspect
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from enum import EnumType
 from types import BuiltinFunctionType, FunctionType, MappingProxyType, MethodType
@@ -19,6 +18,7 @@ from cubelet._frontend import (
     comptime,
     control,
     expressions,
+    foreign,
     statements,
     structs,
     subscripts,
@@ -60,19 +60,6 @@ _PURE = (
     np.dtype,
 )
 _IMMUTABLE = (int, float, str, bytes, tuple, frozenset, range, MappingProxyType)
-# Methods that these modules write or own are Python's business, not helpers.
-_LIBRARIES = {
-    "enum",
-    "dataclasses",
-    "collections",
-    "typing",
-    "reprlib",
-    "numpy",
-    "ml_dtypes",
-    "random",
-}
-BUILTIN_FOLDS = ("sum", "min", "max", "any", "all")
-_HOST_ONLY = ("cubelet._runtime", "cubelet._devices")
 
 
 def call_expression(context: Context, node: ast.Call) -> Object:
@@ -129,7 +116,7 @@ def _call(
         case Closure():
             return _inline_closure(context, function, arguments, keywords)
         case FunctionType() if is_users(function):
-            _refuse_host_operation(context, function)
+            foreign.refuse_host_operation(context, function)
             return _inline_function(context, function, arguments, keywords)
         case Partial():
             arguments = [*function.arguments, *arguments]
@@ -154,18 +141,6 @@ def _call(
     return _call_foreign(context, function, arguments, keywords)
 
 
-def _refuse_host_operation(context: Context, function: FunctionType) -> None:
-    """Of the library's public functions, only those that draw one number are for kernels."""
-    name, library = function.__name__, sys.modules.get("cubelet.ops")
-    if getattr(library, name, None) is function and not function.__module__.endswith("_philox"):
-        remedy = "call it before or after the launch"
-        if name in BUILTIN_FOLDS:
-            remedy = f"in a kernel, use Python's own {name}(...)"
-        elif hasattr(library, f"{name}_at"):
-            remedy = f"in a kernel, use ops.{name}_at"
-        raise context.error(f"ops.{name} launches kernels from the host: {remedy}.")
-
-
 def _call_foreign(
     context: Context, function: Object, arguments: Sequence[Object], keywords: Mapping[str, Object]
 ) -> Object:
@@ -186,26 +161,7 @@ def _call_foreign(
     is_known = is_constant((*arguments, *keywords.values()))
     if is_known and (is_pure or any(function is each for each in _PURE)):
         return python_call(context, function, arguments, keywords)
-    package, name = module.partition(".")[0], getattr(function, "__name__", "")
-    owner = f"{module}.{type(getattr(function, '__self__', None)).__module__.lstrip('_')}"
-    if module.startswith(_HOST_ONLY):
-        remedy = "It belongs to the host: call it before or after the launch."
-    elif isinstance(function, EnumType):
-        remedy = "At run time a member of an IntEnum is its int: compare or match that instead."
-    elif isinstance(function, type) and package not in (*sys.stdlib_module_names, *_LIBRARIES):
-        remedy = "Make the class a NamedTuple or a frozen dataclass."
-    elif "random" in owner.split("."):
-        remedy = "For a random number in each unit, use cubelet.ops.uniform_at or normal_at."
-    elif package == "numpy" and name in BUILTIN_FOLDS:
-        remedy = f"Use Python's own {name}(...), which takes a row, a slice or a generator."
-    elif name == "format":
-        remedy = "Use an f-string."
-    elif name.removesuffix("_like") in ("zeros", "empty", "ones", "full", "array"):
-        remedy = "For an array, use cb.local, cb.shared or cb.table, or pass one as an argument."
-    elif is_known:
-        remedy = "To run it once, while compiling, wrap the call in cb.comptime(...)."
-    else:
-        remedy = "Write it as a plain Python function of numbers, which is then inlined."
+    remedy = foreign.remedy_for(function, is_known)
     raise context.error(f"{describe(function)} cannot be called in a kernel. {remedy}")
 
 
@@ -246,7 +202,9 @@ def is_users(function: object) -> bool:
     is_generated = code.co_filename in ("<string>", NAMELESS) and (
         "__create_fn__" in code.co_qualname or module.startswith("namedtuple_")
     )
-    is_library = module.partition(".")[0] in _LIBRARIES or module.startswith(_HOST_ONLY)
+    is_library = module.partition(".")[0] in foreign.LIBRARIES or module.startswith(
+        foreign.HOST_ONLY
+    )
     return not is_generated and not is_library
 
 
