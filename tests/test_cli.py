@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -69,6 +70,12 @@ def test_mistakes_are_explained(cubelet, words, message):
     result = cubelet(*words)
     assert (result.returncode, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+def test_the_version_is_the_projects(cubelet):
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    result = cubelet("--version")
+    assert (result.returncode, result.stdout) == (0, f"cubelet {project['version']}\n")
 
 
 def test_devices_lists_each_device_or_why_it_is_missing(cubelet):

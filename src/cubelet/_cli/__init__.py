@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import importlib.metadata
 import io
 import os
 import sys
@@ -18,6 +19,9 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141
 def main() -> int:
     parser = _parser()
     options = parser.parse_args()
+    if options.version:
+        print("cubelet", importlib.metadata.version("cubelet"))
+        return 0
     if options.command is None:
         parser.print_help(sys.stderr)
         return 2
@@ -45,6 +49,7 @@ def _parser() -> argparse.ArgumentParser:
         epilog="`cubelet COMMAND --help` says more.",
         allow_abbrev=False,
     )
+    parser.add_argument("--version", action="store_true", help="print the version and exit")
     commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
     for name, command in _COMMANDS.items():
         command.add_options(
