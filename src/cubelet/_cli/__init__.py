@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import importlib.metadata
 import io
 import os
 import sys
@@ -20,7 +19,9 @@ def main() -> int:
     parser = _parser()
     options = parser.parse_args()
     if options.version:
-        print("cubelet", importlib.metadata.version("cubelet"))
+        from importlib.metadata import version  # slow to import, and only this needs it
+
+        print("cubelet", version("cubelet"))
         return 0
     if options.command is None:
         parser.print_help(sys.stderr)
