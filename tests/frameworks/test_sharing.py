@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import cubelet as cb
+from cubelet import ops
 from cubelet._runtime import dlpack
 from cubelet._runtime.rules import view_of
 
@@ -62,26 +63,58 @@ def test_jax(name, jax_place):
     assert address(source) == source.unsafe_buffer_pointer()
 
 
+def cupy_array(values, name):
+    """CuPy has fp8 only as a view of another dtype."""
+    host = np.array(values, numpy_dtype(name))
+    return pytest.importorskip("cupy").asarray(host.view(f"u{host.itemsize}")).view(host.dtype)
+
+
+def cupy_values(array):
+    return array.view(f"u{array.itemsize}").get().view(array.dtype).astype(float).tolist()
+
+
 @dtypes
 def test_cupy(name, gpu):
-    cupy = pytest.importorskip("cupy")
-    try:
-        source = cupy.asarray(np.array(VALUES, numpy_dtype(name)))
-    except (TypeError, ValueError):
-        pytest.skip(f"this CuPy has no {name}")
-    out = cupy.empty_like(source)
+    source, out = cupy_array(VALUES, name), cupy_array([0] * 4, name)
     for _ in range(3):
         double.over(4)(source, out)
-    assert out.get().astype(float).tolist() == DOUBLED
-    try:
-        cupy.from_dlpack(source)
-    except (BufferError, TypeError, ValueError):
-        pytest.skip(f"this CuPy's DLPack has no {name}")
+    assert cupy_values(out) == DOUBLED
+    own = cb.asarray(out)
+    assert own.dtype == out.dtype and address(own) == out.data.ptr
+
+
+@pytest.mark.parametrize("name", ["float32", "bfloat16"])
+def test_cupy_takes_our_memory(name, gpu):
+    cupy = pytest.importorskip("cupy")
+    source = cupy_array(VALUES, name)
     own = cb.zeros(4, source.dtype, "cuda")
     back = cupy.from_dlpack(own)
     double.over(4)(source, own)
-    assert back.dtype == source.dtype and back.get().astype(float).tolist() == DOUBLED
+    assert back.dtype == source.dtype and cupy_values(back) == DOUBLED
     assert back.data.ptr == address(own)
+
+
+@dtypes
+def test_the_library_returns_cupy_arrays(name, gpu):
+    source = cupy_array(VALUES, name)
+    result = ops.contiguous(source[::-1])
+    assert type(result) is type(source) and result.dtype == source.dtype
+    assert cupy_values(result) == VALUES[::-1]
+
+
+@dtypes
+def test_trials_keep_cupys_dtypes(name, gpu):
+    source, out = cupy_array(VALUES, name), cupy_array([0] * 4, name)
+    seen = set()
+
+    @cb.autotune(unused=[1, 2], compare=True)
+    def work(source, out, *, unused):
+        seen.add((type(out), out.dtype, unused))
+        double.over(4)(source, out)
+
+    work(source[::-1], out)
+    assert seen == {(type(out), out.dtype, unused) for unused in (1, 2)}
+    assert cupy_values(out) == DOUBLED[::-1]
 
 
 def test_a_tensor_names_its_own_gpu_and_that_gpus_stream(monkeypatch):

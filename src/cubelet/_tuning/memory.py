@@ -187,7 +187,9 @@ def _like(original: Any, view: View) -> object:
         span = view.address + layout.low, layout.high - layout.low
         memory = cupy.cuda.UnownedMemory(*span, array, original.device.id)
         pointer = cupy.cuda.MemoryPointer(memory, -layout.low)
-        return cupy.ndarray(layout.shape, original.dtype, pointer, layout.strides)
+        # CuPy has fp8 only as a view of another dtype.
+        bits = cupy.ndarray(layout.shape, f"u{original.itemsize}", pointer, layout.strides)
+        return bits.view(original.dtype)
     if not isinstance(original, Array) and hasattr(original, "__array_namespace__"):
         return original.__array_namespace__().from_dlpack(array)
     return array

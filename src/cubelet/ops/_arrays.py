@@ -128,7 +128,8 @@ def empty(like: Any, shape: Shape, dtype: Any) -> Any:
         return np.empty(shape, dtype)
     if library == "cupy":
         with like.device:
-            return sys.modules["cupy"].empty(shape, dtype)
+            # CuPy has fp8 only as a view of another dtype.
+            return sys.modules["cupy"].empty(shape, f"u{dtype.itemsize}").view(dtype)
     return cb.empty(shape, dtype, view(like).device)
 
 
