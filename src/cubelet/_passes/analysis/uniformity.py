@@ -18,6 +18,23 @@ PER_UNIT |= {ops.assembly, ops.pure_assembly, ops.is_copier}
 _PER_PLANE = frozenset({ops.plane_ballot, ops.plane_reduce})
 
 
+def linear_stride(op: Op, strides: list[int]) -> Stride:
+    """The stride of a sum, a difference or a constant multiple, from those of its operands."""
+    first = strides[0]
+    match op.code, op.operands:
+        case ops.add, _:
+            return first + strides[1]
+        case ops.sub, _:
+            return first - strides[1]
+        case ops.neg, _:
+            return -first
+        case ops.mul, [_, Constant(factor)]:
+            return first * int(factor)
+        case ops.shift_left, [_, Constant(count)] if 0 <= count < 24:
+            return first << int(count)
+    return None
+
+
 class Uniformity:
     """Within a gang or a plane; within a cube if `across_planes`."""
 
@@ -97,25 +114,17 @@ class Uniformity:
         type = op.result.type
         if type.is_vector or not type.is_integer or None in strides:
             return None
-        stride = self._linear(op, [stride or 0 for stride in strides])
+        stride = self._derived(op, [stride or 0 for stride in strides])
         return None if stride is None or abs(stride) * self._width > 1 << 24 else stride
 
-    def _linear(self, op: Op, strides: list[int]) -> Stride:
+    def _derived(self, op: Op, strides: list[int]) -> Stride:
+        if (stride := linear_stride(op, strides)) is not None:
+            return stride
         first = strides[0]
         # The lanes lie in one aligned block of this size, so they neither wrap nor carry.
         block = first * self._width
         is_aligned = block > 0 and self.multiples[op.operands[0]] % block == 0
         match op.code, op.operands:
-            case ops.add, _:
-                return first + strides[1]
-            case ops.sub, _:
-                return first - strides[1]
-            case ops.neg, _:
-                return -first
-            case ops.mul, [_, Constant(factor)]:
-                return first * int(factor)
-            case ops.shift_left, [_, Constant(count)] if 0 <= count < 24:
-                return first << int(count)
             case ops.cast, [source] if is_aligned or op.result.type.bits <= source.type.bits:
                 return first
             case ops.shift_right, [_, Constant(count)] if is_aligned and 0 <= count < 32:

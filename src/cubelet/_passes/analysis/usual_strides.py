@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from cubelet._ir import ops
 from cubelet._ir.nodes import Constant, Kernel, Op, Value
-from cubelet._passes.analysis.uniformity import Stride, Uniformity
+from cubelet._passes.analysis.uniformity import Stride, Uniformity, linear_stride
 
 # A GPU's gangs are too narrow to repay a test.
 _NARROWEST = 16
@@ -32,21 +32,13 @@ class UsualStrides:
         first = strides[0]
         if op.code in ops.COMPARISONS or not any(strides):
             return 0
+        if (stride := linear_stride(op, strides)) is not None:
+            return stride
         match op.code, op.operands:
-            case ops.add, _:
-                return first + strides[1]
-            case ops.sub, _:
-                return first - strides[1]
-            case ops.neg, _:
-                return -first
             case ops.cast | ops.abs_, _:
                 return first
             case ops.min_ | ops.max_ | ops.select, _:
                 return max(each for each in strides if each)
-            case ops.mul, [_, Constant(factor)]:
-                return first * int(factor)
-            case ops.shift_left, [_, Constant(count)] if 0 <= count < 24:
-                return first << int(count)
             case ops.shift_right, [_, Constant(count)] if 0 <= count < 64:
                 return 0 if self._is_long(1 << int(count), first) else None
             case ops.and_, [_, Constant(mask)] if mask & mask + 1 == 0:
