@@ -31,7 +31,7 @@ UNTIL_A_LAUNCH = (
     "cubelet._runtime.shortcuts",
     "cubelet._signature",
 )
-SLOW_STANDARD_MODULES = {"asyncio", "concurrent", "logging", "multiprocessing", "subprocess"}
+SLOW_STANDARD_MODULES = {"asyncio", "concurrent", "multiprocessing", "subprocess"}
 
 
 def test_defining_a_kernel_loads_no_other_package_and_no_compiler():

@@ -1,9 +1,8 @@
-"""Threads, forks, exhaustion and awkward text. See also tests/runtime, which has each device's."""
+"""Threads, exhaustion and awkward text. See also tests/runtime, for forks and each device's."""
 
 import gc
 import os
 import runpy
-import subprocess
 import sys
 import threading
 import tracemalloc
@@ -45,41 +44,6 @@ def test_eight_threads_compile_different_kernels_at_once(name):
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(work, range(8))) == [({21 * k}, True) for k in range(8)]
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_fork_while_another_thread_compiles_and_launches(tmp_path):
-    (app := tmp_path / "app.py").write_text("""
-import os, signal, threading
-import numpy as np
-import cubelet as cb
-
-def fill(value):
-    @cb.kernel
-    def run(x):
-        x[cb.index()] = value
-    x = np.zeros(500_000, np.int32)
-    for _ in range(20):
-        run.over(len(x))(x)
-    return (x == value).all()
-
-def work():
-    while not done.is_set():
-        fill(1)
-
-fill(1)
-done, thread = threading.Event(), threading.Thread(target=work)
-thread.start()
-for value in range(4):
-    if not os.fork():
-        signal.alarm(60)
-        os._exit(0 if fill(value) else 1)
-    print(os.wait()[1], flush=True)
-done.set()
-""")
-    environment = os.environ | {"CUBELET_THREADS": "3", "CUBELET_DEVICE": "cpu"}
-    done = subprocess.run([sys.executable, app], env=environment, capture_output=True, text=True)
-    assert done.stdout.split() == ["0"] * 4, done.stderr
 
 
 def resident_bytes():

@@ -2,7 +2,7 @@
 
 import typing as _typing
 
-from cubelet import _lang
+from cubelet import _lang, _locks
 from cubelet._devices import device, devices, synchronize
 from cubelet._devices.protocol import Device
 from cubelet._errors import CompileError, Error, KernelError, LaunchError
@@ -69,6 +69,7 @@ else:
     def __getattr__(name: str) -> object:
         if name != "ops":
             raise AttributeError(f"module 'cubelet' has no attribute {name!r}")
-        import cubelet.ops
+        with _locks.unforked():
+            import cubelet.ops
 
         return cubelet.ops

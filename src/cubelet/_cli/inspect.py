@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from cubelet._cli import script
 from cubelet._errors import Error
+from cubelet._locks import compiling
 from cubelet._runtime import scope
 from cubelet._runtime.options import target_named
 
@@ -81,12 +82,11 @@ class _Inspector:
         self.has_failed = False
         self.problem: Exception | None = None
         self._shown: dict[int, object] = {}
-        self._lock = threading.Lock()
 
     def observe(self, launch: scope.Observed, run: Callable[[], None]) -> None:
         if launch.kernel:
             name = launch.kernel.__name__
-            with self._lock:
+            with compiling:
                 self.names.add(name)
                 is_wanted = not self.options.kernel or name in self.options.kernel
                 if is_wanted and id(launch.executable) not in self._shown and not self.problem:

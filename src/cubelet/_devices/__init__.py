@@ -12,6 +12,7 @@ from cubelet._devices.capturing import refuse_in_capture
 from cubelet._devices.protocol import Backend, Device, Queue
 from cubelet._devices.view import HOST
 from cubelet._errors import KernelError, LaunchError
+from cubelet._locks import unforked
 
 opened: dict[object, Backend] = {}
 _lock = threading.RLock()
@@ -30,6 +31,7 @@ def backend(name: str | Device) -> Backend:
         return opened[canonical]
 
 
+@unforked()
 def _open(name: str) -> Backend:
     if name == HOST:
         from cubelet._devices.cpu.backend import CpuBackend
@@ -64,6 +66,7 @@ def _require_cuda_bindings() -> None:
         ) from None
 
 
+@unforked()
 def _count_gpus() -> int:
     try:
         _require_cuda_bindings()
@@ -84,6 +87,7 @@ def _require_wgpu() -> None:
         ) from None
 
 
+@unforked()
 def _count_adapters() -> int:
     try:
         _require_wgpu()
@@ -108,10 +112,11 @@ def foreign_stream(stream: Any) -> tuple[Backend, Queue]:
             raise LaunchError(
                 f"__cuda_stream__ of {type(stream).__name__} gave {other!r}, not (0, handle)."
             )
-    _require_cuda_bindings()
-    from cubelet._devices.cuda.backend import CudaBackend
-    from cubelet._devices.cuda.driver import count_gpus
-    from cubelet._devices.cuda.queue import ordinal_of
+    with unforked():
+        _require_cuda_bindings()
+        from cubelet._devices.cuda.backend import CudaBackend
+        from cubelet._devices.cuda.driver import count_gpus
+        from cubelet._devices.cuda.queue import ordinal_of
 
     count_gpus()
     found = backend(gpu_name(ordinal_of(handle)))

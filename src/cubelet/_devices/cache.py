@@ -20,6 +20,7 @@ from typing import TypeVar
 import numpy as np
 
 from cubelet._errors import LaunchError
+from cubelet._locks import unforked
 
 MAX_BYTES = 128 << 20
 _SHELVES = 16
@@ -66,7 +67,8 @@ def is_on() -> bool:
 def location() -> str:
     if chosen := os.environ.get("CUBELET_CACHE_DIR"):
         return os.path.expanduser(chosen)
-    import platformdirs
+    with unforked():
+        import platformdirs
 
     return platformdirs.user_cache_dir("cubelet", appauthor=False)
 

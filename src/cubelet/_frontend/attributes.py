@@ -162,7 +162,7 @@ def _of_object(context: Context, owner: Object, name: str) -> Object:
         captures.key(vars(owner), name)  # the instance may yet get one of its own
     if is_inherited and isinstance(member, FunctionType):
         return Method(captures.attribute(type(owner), name), owner)
-    if is_inherited and isinstance(member, property | functools.cached_property):
+    if is_inherited and isinstance(member, property | functools.cached_property):  # noqa: TID251
         getter = member.fget if isinstance(member, property) else member.func
         if calls.is_users(getter):
             captures.attribute(type(owner), name)

@@ -97,7 +97,7 @@ class _Reach:
                 return value.func, *value.args, *value.keywords.values()
             case property():
                 return (value.fget,)
-            case functools.cached_property():
+            case functools.cached_property():  # noqa: TID251
                 return (value.func,)
         return type(value), *(fields_of(value) or ())
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from cubelet._ir import types
 from cubelet._ir.types import Type
+from cubelet._locks import unforked
 
 
 def convert(type: Type, values: NDArray[Any]) -> NDArray[Any]:
@@ -49,7 +50,8 @@ def convert_number(type: Type, number: bool | int | float) -> Any:
 def largest_finite(type: Type) -> float:
     if type in (types.f16, types.f32, types.f64):
         return float(np.finfo(type.dtype).max)
-    import ml_dtypes  # slow to import, and most programs never need it
+    with unforked():
+        import ml_dtypes  # slow to import, and most programs never need it
 
     return float(ml_dtypes.finfo(type.dtype).max)  # type: ignore[no-untyped-call,unused-ignore]
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from cubelet._ir import types
 from cubelet._ir.conversion import convert, round_to_odd
 from cubelet._ir.types import Type
+from cubelet._locks import unforked
 
 Lanes = NDArray[Any]
 
@@ -123,7 +124,8 @@ def _fma_doubles(a: Lanes, b: Lanes, c: Lanes) -> Any:
 
 
 def _fma_double(a: float, b: float, c: float) -> float:
-    from fractions import Fraction  # slow to import, and rarely needed
+    with unforked():
+        from fractions import Fraction  # slow to import, and rarely needed
 
     if not np.isfinite(c):
         return c

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cubelet._locks import unforked
+
 
 class Kind(Enum):
     BOOL = "bool"
@@ -68,7 +70,8 @@ class Type:
     def dtype(self) -> np.dtype[Any]:
         if self._dtype is None:
             if self.scalar in _FROM_ML_DTYPES:
-                import ml_dtypes  # slow to import, and most programs never need it
+                with unforked():
+                    import ml_dtypes  # slow to import, and most programs never need it
 
                 self._dtype = np.dtype(getattr(ml_dtypes, self.dtype_name))
             else:

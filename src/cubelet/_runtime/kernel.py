@@ -10,11 +10,11 @@ from collections.abc import Callable, Mapping, Sequence
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NoReturn, Unpack, overload
 
-from cubelet._devices.lock import compiling
 from cubelet._devices.protocol import Device
 from cubelet._errors import CompileError, Error, LaunchError
 from cubelet._frontend import Definition, load_source
 from cubelet._ir.types import f32, f64, i32, i64
+from cubelet._locks import compiling, unforked
 from cubelet._runtime import grid, placement, scope
 from cubelet._runtime.options import OptionKeywords, target_named, updated
 from cubelet._runtime.rehearsal import is_rehearsal
@@ -47,6 +47,7 @@ class Kernel:
         functools.update_wrapper(self, definition.function, updated=())
         self._definition = definition
         self._options = options
+        self._known_parameters: Parameters | None = None
         self._specialisations: dict[object, Specialisation] = {}
         self._variants: dict[Options, Kernel] = {}
         self._shortcuts: list[tuple[bytes, Specialisation]] = []  # the newest table first
@@ -80,7 +81,8 @@ class Kernel:
         raise TypeError("A kernel is not iterable.")
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        from cubelet._runtime import pickling
+        with unforked():
+            from cubelet._runtime import pickling
 
         return pickling.reduce(self)
 
@@ -98,16 +100,20 @@ class Kernel:
         return f"<cubelet kernel {self.__name__}>"
 
     def _repr_html_(self) -> str:
-        from cubelet._display import kernel_as_html
+        with unforked():
+            from cubelet._display import kernel_as_html
 
         return kernel_as_html(self._definition, self._options)
 
-    @functools.cached_property
     def _parameters(self) -> Parameters:
         """Made at the first launch, by when postponed annotations can be evaluated."""
-        from cubelet._runtime.parameters import Parameters
+        if self._known_parameters is None:
+            with unforked():
+                from cubelet._runtime.parameters import Parameters
 
-        return Parameters(self._definition.function, self._definition.annotations())
+            definition = self._definition
+            self._known_parameters = Parameters(definition.function, definition.annotations())
+        return self._known_parameters
 
     def _specialise(self, key: tuple[Any, ...], target: Target) -> Specialisation:
         from cubelet._runtime.specialisation import Key, Specialisation
@@ -115,8 +121,9 @@ class Kernel:
         return Specialisation(self._definition, self._options, Key(*key), target)
 
     def _learn(self, example: Example) -> None:
-        from cubelet._runtime.shortcuts.interpreter import launcher
-        from cubelet._runtime.shortcuts.learning import table_for
+        with unforked():
+            from cubelet._runtime.shortcuts.interpreter import launcher
+            from cubelet._runtime.shortcuts.learning import table_for
 
         if (table := table_for(example)) is None:
             return
@@ -181,9 +188,10 @@ class Launch:
         found.run(executable.launch, call, extents, device, home)
         is_lesson = found.launches in _LESSONS or found.launches % _LATER_LESSONS == 0
         if is_lesson and device.device.name == home and (entry := executable.entry()):
-            from cubelet._runtime.shortcuts.learning import Example
+            with unforked():
+                from cubelet._runtime.shortcuts.learning import Example
 
-            given = self._grid, arguments, keywords, kernel._parameters
+            given = self._grid, arguments, keywords, kernel._parameters()
             kernel._learn(Example(*given, call, found, device, entry))
 
     def compile(
@@ -218,7 +226,7 @@ class Launch:
         """The call, and the fields of its `Key` that do not depend on the target."""
         extents, cube_dim, units = self._grid
         options = self._kernel._options
-        call, forms = self._kernel._parameters.describe(extents, arguments, keywords)
+        call, forms = self._kernel._parameters().describe(extents, arguments, keywords)
         too_wide = f"The launch has {units:,} units" if units >= 1 << 31 else call.too_wide
         if too_wide and options.int_bits == 32:
             raise LaunchError(f"{too_wide}, which is too much for int_bits=32. Drop that option.")

@@ -12,7 +12,6 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cubelet._devices.cache import cached
-from cubelet._devices.lock import compiling
 from cubelet._devices.protocol import Backend, Executable, Queued
 from cubelet._devices.view import View, is_host_memory
 from cubelet._errors import LaunchError
@@ -21,6 +20,7 @@ from cubelet._frontend.translation import translate
 from cubelet._ir import nodes, ops, types
 from cubelet._ir.opcode import Effect
 from cubelet._ir.types import Type
+from cubelet._locks import compiling
 from cubelet._runtime import overlap, scope, transfer
 from cubelet._runtime.call import Call, Form, StructForm
 from cubelet._runtime.fingerprint import fingerprint

@@ -69,7 +69,8 @@ class Chooser:
         self._is_exact = bool(constants or space.follower)
         self._warm: dict[object, tuple[dict[str, Any], bool, int]] = {}
         """A choice, whether no search could replace it, and the store's changes at the time."""
-        self._searching = threading.Lock()
+        self._searching: dict[int, threading.Lock] = {}
+        """By process, since a search does not go on in a forked child."""
 
     @classmethod
     def of(
@@ -192,7 +193,7 @@ class Chooser:
             misfits.append((candidate, result))
         if not searches:
             raise none_fits(self._function.__name__, misfits)
-        with self._searching:
+        with self._searching.setdefault(os.getpid(), threading.Lock()):
             if any(each.label not in known for each in request.stored()):  # by another thread
                 best = None
             else:

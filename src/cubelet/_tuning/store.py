@@ -17,6 +17,7 @@ from typing import NamedTuple
 from cubelet._devices import cache
 from cubelet._devices.protocol import Device
 from cubelet._errors import Error
+from cubelet._locks import unforked
 
 FORMAT = "cubelet tuning"
 VERSION = 1
@@ -45,7 +46,8 @@ changes = 0
 def model_of(device: Device) -> str:
     if device.kind != "cpu":
         return f"{device.kind}: {device.description}"
-    from cubelet._codegen.llvm import toolchain
+    with unforked():
+        from cubelet._codegen.llvm import toolchain
 
     return f"cpu: {device.description} {toolchain.host().name}, {device.processors} threads"
 

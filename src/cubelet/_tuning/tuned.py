@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from cubelet._errors import CompileError, Error, LaunchError
+from cubelet._locks import unforked
 from cubelet._runtime.rehearsal import is_rehearsal
 from cubelet._runtime.untraced import untraced
 
@@ -63,7 +64,8 @@ class Tuned(Generic[Result]):
         return self if instance is None else _Method(self, instance)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        from cubelet._runtime import pickling
+        with unforked():
+            from cubelet._runtime import pickling
 
         return pickling.reduce(self)
 
@@ -110,8 +112,9 @@ def autotune(
     - `compare`: check that all candidates give the same results. A number is the tolerance.
     - `on_demand`: search only under `cb.autotuning()` or `CUBELET_AUTOTUNE=1`.
     """
-    from cubelet._tuning.candidates import Space
-    from cubelet._tuning.choosing import Chooser
+    with unforked():
+        from cubelet._tuning.candidates import Space
+        from cubelet._tuning.choosing import Chooser
 
     def decorate(
         function: Callable[..., Result], *others: object, **named: object
@@ -136,7 +139,8 @@ def autotuning(enabled: bool = True) -> Iterator[None]:
 
 def export_tuning(path: str | os.PathLike[str], *functions: Callable[..., object]) -> None:
     """Add the stored results of some tuned functions, or else of all, to a JSON file."""
-    from cubelet._tuning import store
+    with unforked():
+        from cubelet._tuning import store
 
     names = set()
     for function in functions:
@@ -148,6 +152,7 @@ def export_tuning(path: str | os.PathLike[str], *functions: Callable[..., object
 
 def import_tuning(path: str | os.PathLike[str]) -> None:
     """Use the results in a file from `cb.export_tuning`, where this machine has none of its own."""
-    from cubelet._tuning import store
+    with unforked():
+        from cubelet._tuning import store
 
     store.adopt(os.fspath(path))

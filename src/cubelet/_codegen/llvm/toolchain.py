@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import functools
-import threading
 from dataclasses import dataclass
 from typing import Any
 
 import llvmlite.binding as llvm
 
-_LOCK = threading.Lock()  # a target machine serves one compilation at a time
+from cubelet._locks import compiling
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +51,7 @@ def nvidia(compute_capability: int, has_assembly: bool = False) -> Processor:
 
 def assemble(text: str, processor: Processor, *, readable: bool) -> bytes:
     """Assembly if `readable` or for a GPU, and otherwise an object file."""
-    with _LOCK:
+    with compiling:
         machine = _machine(processor)
         # A context of its own, because a context keeps every type and constant that it has seen.
         with llvm.parse_assembly(text, llvm.create_context()) as module:

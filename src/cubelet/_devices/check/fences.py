@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections import deque
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
@@ -26,9 +25,10 @@ class _History:
     releases: list[_Release] = field(default_factory=list)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Knowledge:
     lengths: dict[_History, int] = field(default_factory=dict)
+    _horizons: _Horizons | None = None
 
     @staticmethod
     def joined(*parts: _Knowledge) -> _Knowledge:
@@ -41,9 +41,10 @@ class _Knowledge:
                 lengths[history] = max(length, lengths.get(history, 0))
         return _Knowledge(lengths)
 
-    @cached_property
+    @property
     def horizons(self) -> _Horizons:
-        return _Horizons(self)
+        self._horizons = self._horizons or _Horizons(self)
+        return self._horizons
 
 
 class _Horizons:

@@ -11,6 +11,7 @@ from cubelet._devices.host import HostBackend
 from cubelet._devices.protocol import Device, Executable, Step
 from cubelet._devices.view import HOST
 from cubelet._errors import LaunchError
+from cubelet._locks import unforked
 from cubelet._target import CPU
 
 MAX_THREADS = 1024
@@ -50,6 +51,7 @@ class CpuBackend(HostBackend):
         return CpuExecutable(program)
 
     def record(self, steps: Sequence[Step]) -> Callable[[], None]:
-        from cubelet._devices.cpu import graph
+        with unforked():
+            from cubelet._devices.cpu import graph
 
         return graph.record(steps)

@@ -13,7 +13,7 @@ import llvmlite.binding as llvm
 
 from cubelet._codegen.llvm import toolchain
 from cubelet._devices import cache
-from cubelet._devices.lock import compiling
+from cubelet._locks import compiling
 
 _numbers = itertools.count()
 

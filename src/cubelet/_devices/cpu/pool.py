@@ -17,9 +17,9 @@ from typing import NamedTuple
 
 from cubelet._devices import backend
 from cubelet._devices.cpu import jit
-from cubelet._devices.lock import compiling
 from cubelet._devices.view import HOST
 from cubelet._errors import Error
+from cubelet._locks import compiling
 
 if sys.version_info >= (3, 13):
     _CLOCK = """

@@ -31,7 +31,7 @@ class Gpu:
             self.reports = Reports()
         atexit.register(self._print_last_lines)
 
-    @functools.cached_property
+    @functools.cached_property  # noqa: TID251 (a forked child cannot use CUDA)
     def clock(self) -> Clock:
         return Clock(self.context)
 
