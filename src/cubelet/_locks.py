@@ -1,51 +1,45 @@
-"""What a fork waits for. A lock that another thread held at the fork stays held in the child."""
+"""What a fork waits for. A lock that another thread held at the fork stays held in the child.
 
-import contextlib
+Only `compiling` is kept through the fork, which then takes Python's import lock and other
+libraries' locks. A finalizer may run under any of those, so it must not wait for `compiling`.
+"""
+
 import logging  # noqa: F401 (see the end)
 import os
-import sys
 import threading
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 
 compiling = threading.RLock()
-"""Held to compile anything. LLVM takes one caller at a time."""
+"""Held to compile anything, and to call LLVM, which takes one caller at a time."""
 
-_gate = threading.Condition()
-_inside: list[int] = []
-_held_for_fork = contextlib.ExitStack()
+_importing: dict[int, AbstractContextManager[bool]] = {}
+_entries = 0
 
 
-@contextlib.contextmanager
-def unforked() -> Iterator[None]:
-    """For an import on first use, which holds its module's lock. The block must not compile.
+def unforked() -> AbstractContextManager[bool]:
+    """Held for an import on first use, which takes its module's lock. The block must not compile.
 
-    Many threads may be inside at once, or two could each wait for a module that the other imports.
+    Each thread has its own, or two could each wait for a module that the other imports.
     """
-    with _gate:
-        _inside.append(threading.get_ident())
-    try:
-        yield
-    finally:
-        with _gate:
-            _inside.remove(threading.get_ident())
-            _gate.notify_all()
+    global _entries
+    _entries += 1
+    return _importing.setdefault(threading.get_ident(), threading.RLock())
 
 
-def _before_fork() -> None:
-    _held_for_fork.enter_context(compiling)
-    _held_for_fork.enter_context(_gate)
-    _gate.wait_for(lambda: set(_inside) <= {threading.get_ident()})
-    # Any thread's garbage collection may unload a kernel, under llvmlite's own lock.
-    if library := getattr(sys.modules.get("llvmlite.binding.ffi"), "lib", None):
-        _held_for_fork.enter_context(library._lock)
-
-
-def _after_fork() -> None:
-    _held_for_fork.pop_all().close()  # emptied first, as another thread may be waiting to fork
+def _wait_for_imports() -> None:
+    seen = None
+    while seen != _entries:  # one thread may begin while we wait for another
+        seen = _entries
+        for lock in list(_importing.values()):
+            with lock:
+                pass
 
 
 # The latest hook runs first. After `logging`'s, ours would wait for threads that cannot log.
 if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_wait_for_imports, after_in_child=_importing.clear)
     os.register_at_fork(
-        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
+        before=compiling.acquire,
+        after_in_parent=compiling.release,
+        after_in_child=compiling.release,
     )

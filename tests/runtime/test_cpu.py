@@ -10,6 +10,7 @@ import pytest
 
 import cubelet as cb
 from cubelet._devices import records
+from cubelet._devices.cpu import jit
 
 posix = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and signals")
 
@@ -162,21 +163,27 @@ def test_the_interpreter_exits_during_a_launch(script):
     assert script(source, CUBELET_THREADS="3") == "leaving\n"
 
 
-def test_code_is_unloaded_with_its_kernel_and_arguments_are_not_kept():
+def test_code_is_unloaded_after_its_kernel_and_arguments_are_not_kept(monkeypatch):
+    libraries, link = [], jit._link
+    monkeypatch.setattr(
+        jit, "_link", lambda *given: libraries.append(link(*given)) or libraries[-1]
+    )
+
     @cb.kernel
     def run(x):
         x[0] = 1
 
     x = np.zeros(1)
     run.over(1)(x)
-    (specialisation,) = run._specialisations.values()
-    (executable,) = specialisation._executables.values()
-    library, argument = weakref.ref(executable._library), weakref.ref(x)
+    argument = weakref.ref(x)
     del x
     assert argument() is None
-    del run, specialisation, executable
+    other = cb.kernel(run.__wrapped__)
+    other.over(1)(np.zeros(1))
+    del run
     gc.collect()
-    assert library() is None
+    other.over(1)(np.zeros(1, np.int32))
+    assert [library.closed for library in libraries] == [True, False, False]
 
 
 def test_printing_too_much_says_so(capsys, monkeypatch):

@@ -47,10 +47,11 @@ def fork_in_the_pause(work, check):
 
 
 @pytest.fixture
-def forking(script):
+def forking(script, tmp_path):
     def run(source):
         text = PRELUDE + textwrap.dedent(source)
-        return script(text, CUBELET_THREADS="3", CUBELET_DEVICE="cpu").split()
+        cache = {"CUBELET_CACHE": "1", "CUBELET_CACHE_DIR": str(tmp_path)}
+        return script(text, CUBELET_THREADS="3", CUBELET_DEVICE="cpu", **cache).split()
 
     return run
 
@@ -88,14 +89,20 @@ def test_a_fork_while_another_thread_reads_a_kernels_annotations(forking):
     """) == ["passed"]
 
 
-def test_a_fork_while_another_thread_unloads_a_kernel(forking):
+def test_a_fork_while_another_thread_collects_a_kernel_in_an_import(forking):
     assert forking("""
-    from llvmlite.binding import ffi
+    import importlib.util
+
+    class Finder:
+        def find_spec(self, name, path, target=None):
+            if name == "absent":  # under Python's import lock, which a fork takes last
+                pause(0.5)
+                gc.collect()
 
     gc.disable()
     fill(1)
-    ffi.register_lock_callback(lambda: pause(0.5), lambda: None)
-    fork_in_the_pause(gc.collect, lambda: fill(2))
+    sys.meta_path.insert(0, Finder())
+    fork_in_the_pause(lambda: importlib.util.find_spec("absent"), lambda: fill(2))
     """) == ["passed"]
 
 
@@ -127,8 +134,7 @@ def test_a_fork_while_another_thread_tunes(forking):
     """) == ["passed"]
 
 
-def test_a_fork_waits_for_what_another_thread_imports_on_first_use(forking, tmp_path):
-    assert forking(f"""
+USES = """
     import pickle, queue
 
     @cb.kernel
@@ -136,26 +142,53 @@ def test_a_fork_waits_for_what_another_thread_imports_on_first_use(forking, tmp_
         x[cb.index()] = cb.fma(x[cb.index()], 2, 0)
 
     def use_everything():
-        cb.device("cpu")
-        cb.empty(1, cb.bf16, device="cpu")
-        fill(1)
         double._repr_html_()
         pickle.dumps(double)
-        tuned = cb.autotune(value=[1, 2])(lambda *, value: fill(value))
+        cb.bf16.dtype
+        cb.device("cpu")
+        tuned = cb.autotune(value=[1, 2], compare=True)(lambda *, value: np.ones(1) * fill(value))
         tuned()
-        cb.export_tuning({str(tmp_path / "tuned.json")!r}, tuned)
+        cb.export_tuning(os.path.join(os.environ["CUBELET_CACHE_DIR"], "tuned.json"), tuned)
         x = cb.zeros(100, cb.f32, device="cpu")
         with cb.capture() as graph:
             double.over(100)(x)
         graph.replay()
         with cb.profile(show=False):
             cb.ops.sum(x)
-        cb.benchmark(double.over(100), x)
+        repr(cb.benchmark(double.over(100), x))
+        double.over(100).compile(x, target="sm_90")
         with cb.use("check"):
             double.over(1)(np.array([1e-300]))
         cb.devices()
         print("done")
+"""
 
+
+def test_llvm_is_called_only_where_a_fork_waits(forking):
+    source = """
+    from llvmlite.binding import ffi
+    from cubelet._locks import compiling
+
+    guarded = set()
+    ffi.register_lock_callback(lambda: guarded.add(compiling._is_owned()), lambda: None)
+    use_everything()
+    gc.collect()
+    print(*guarded)
+    """
+    assert forking(USES + source) == ["done", "True"]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "use_everything()",
+        # These share their imports with a use that comes earlier there.
+        "cb.benchmark(int, device='cpu').median; print('done')",
+        "for _ in range(3): double.over(1)(np.ones(1))\nprint('done')",
+    ],
+)
+def test_a_fork_waits_for_what_another_thread_imports_on_first_use(forking, use):
+    source = f"""
     requests, forked, caught = queue.SimpleQueue(), threading.Event(), []
     forked.set()
 
@@ -169,7 +202,7 @@ def test_a_fork_waits_for_what_another_thread_imports_on_first_use(forking, tmp_
 
     def work():
         try:
-            use_everything()
+            exec({use!r})
         finally:
             requests.put(False)
 
@@ -184,4 +217,5 @@ def test_a_fork_waits_for_what_another_thread_imports_on_first_use(forking, tmp_
         os.waitpid(child, 0)
         forks += 1
     assert forks and not caught, caught
-    """) == ["done"]
+    """
+    assert forking(USES + source) == ["done"]

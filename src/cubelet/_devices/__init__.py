@@ -25,13 +25,12 @@ def backend(name: str | Device) -> Backend:
         pass
     # By its text, a `torch.device` names a device too.
     canonical = re.sub(r"^(cpu|cuda|webgpu):0$", r"\1", str(name))
-    with _lock:
+    with unforked(), _lock:
         if canonical not in opened:
             opened[canonical] = _open(canonical)
         return opened[canonical]
 
 
-@unforked()
 def _open(name: str) -> Backend:
     if name == HOST:
         from cubelet._devices.cpu.backend import CpuBackend
@@ -66,13 +65,13 @@ def _require_cuda_bindings() -> None:
         ) from None
 
 
-@unforked()
 def _count_gpus() -> int:
     try:
-        _require_cuda_bindings()
-        from cubelet._devices.cuda.driver import count_gpus
+        with unforked():
+            _require_cuda_bindings()
+            from cubelet._devices.cuda.driver import count_gpus
 
-        return count_gpus()
+            return count_gpus()
     except LaunchError:
         return 0
 
@@ -87,13 +86,12 @@ def _require_wgpu() -> None:
         ) from None
 
 
-@unforked()
 def _count_adapters() -> int:
     try:
-        _require_wgpu()
-        from cubelet._devices.webgpu.adapters import adapters
+        with unforked(), _lock:
+            _require_wgpu()
+            from cubelet._devices.webgpu.adapters import adapters
 
-        with _lock:
             return len(adapters())
     except LaunchError:
         return 0

@@ -14,6 +14,7 @@ from cubelet._devices.capturing import refuse_in_capture
 from cubelet._devices.protocol import Backend, Device, Streams
 from cubelet._devices.view import HOST
 from cubelet._errors import LaunchError
+from cubelet._locks import unforked
 from cubelet._runtime import scope
 from cubelet._runtime.interchange import reader_for
 
@@ -41,7 +42,8 @@ class Timing:
     @property
     def median(self) -> float:
         """The middle sample."""
-        return float(np.median(self.samples))
+        with unforked():  # NumPy imports on first use too
+            return float(np.median(self.samples))
 
     @property
     def minimum(self) -> float:

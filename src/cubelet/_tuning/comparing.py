@@ -8,6 +8,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from cubelet._locks import unforked
 from cubelet._runtime import transfer
 from cubelet._tuning.arguments import leaves, view_of
 from cubelet._tuning.memory import Journal
@@ -79,5 +80,6 @@ def _apart(first: Any, second: Any, tolerance: float | None) -> Any:
         first, second = first.astype(wide), second.astype(wide)
         # A sum that cancels has the error of its terms, for which the typical element stands in.
         sizes = np.abs(first[np.isfinite(first)])
-        floor = tolerance * float(np.median(sizes)) if sizes.size else 0.0
+        with unforked():  # NumPy imports on first use too
+            floor = tolerance * float(np.median(sizes)) if sizes.size else 0.0
         return ~np.isclose(second, first, tolerance, floor, equal_nan=True)

@@ -37,8 +37,9 @@ class Processor:
 
 @functools.cache
 def host() -> Processor:
-    features = llvm.get_host_cpu_features().flatten()
-    return Processor(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+    with compiling:
+        features = llvm.get_host_cpu_features().flatten()
+        return Processor(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
 
 
 def nvidia(compute_capability: int, has_assembly: bool = False) -> Processor:

@@ -18,6 +18,7 @@ from cubelet._devices.check.findings import Access, Findings
 from cubelet._devices.check.units import Batch, Lanes
 from cubelet._ir import ops
 from cubelet._ir.nodes import Kernel, Op, Space
+from cubelet._locks import unforked
 
 
 class _Kind(Enum):
@@ -59,7 +60,8 @@ class Shadow:
         """The log's records of these cells, and for each a position of its cell in `cells`."""
         log = np.concatenate(self.logs[kind], axis=1)
         distinct, positions = np.unique(cells, return_index=True)
-        is_wanted = np.isin(log[0], distinct)
+        with unforked():  # NumPy imports on first use too
+            is_wanted = np.isin(log[0], distinct)
         self.logs[kind] = [log[:, ~is_wanted] if forget else log]
         return log[1, is_wanted], positions[np.searchsorted(distinct, log[0, is_wanted])]
 

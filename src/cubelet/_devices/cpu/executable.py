@@ -6,7 +6,6 @@ import ctypes
 from collections.abc import Sequence
 from ctypes import c_char_p, c_int64, c_void_p
 
-import llvmlite.binding as llvm
 import numpy as np
 
 from cubelet._codegen.program import Program, Word
@@ -29,12 +28,10 @@ class CpuExecutable:
         self._program = program
         self.tasks = program.tasks
         self._prints = records.prints(program)
-        code = llvm.JITLibraryBuilder().add_object_img(program.code)
-        self._library = jit.link(code, program.entry)
         cost = program.task_cost
         grain = 1 if cost is None else max(1, _GRAIN_INSTRUCTIONS // max(1, cost))
         self._shared_tasks = 2 * grain
-        address = self._library[program.entry]
+        address = jit.link(program.code, program.entry, self)
         self._function = _Function(address)
         self._plan = (ctypes.c_uint64 * 3)(address, program.scratch_bytes, grain)
 

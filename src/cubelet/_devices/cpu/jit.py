@@ -6,6 +6,7 @@ import ctypes
 import functools
 import itertools
 import re
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,8 @@ from cubelet._devices import cache
 from cubelet._locks import compiling
 
 _numbers = itertools.count()
+_dropped: list[Any] = []
+"""Code to unload at the next link. A fork could catch a finalizer inside LLVM."""
 
 
 @functools.cache
@@ -26,8 +29,17 @@ def _jit() -> Any:
     return llvm.create_lljit_compiler(use_jit_link=True)
 
 
-def link(library: Any, *exports: str) -> Any:
-    """Load a `JITLibraryBuilder`. The result maps names to addresses, and unloads when dropped."""
+def link(code: bytes, entry: str, owner: object) -> int:
+    """Load an object file for as long as `owner` lives, and give the address of `entry`."""
+    with compiling:
+        while _dropped:
+            _dropped.pop().close()
+        linked = _link(llvm.JITLibraryBuilder().add_object_img(code), entry)
+        weakref.finalize(owner, _dropped.append, linked).atexit = False
+    return int(linked[entry])
+
+
+def _link(library: Any, *exports: str) -> Any:
     for name in exports:
         library.export_symbol(name)
     return library.add_current_process().link(_jit(), f"cubelet.{next(_numbers)}")
@@ -35,7 +47,6 @@ def link(library: Any, *exports: str) -> Any:
 
 def link_for_good(name: str, source: Callable[[], str], *exports: str) -> Any:
     """Load a part of the runtime, which calls CPython's C functions and is never unloaded."""
-    processor = toolchain.Processor(llvm.get_process_triple(), "", "")
 
     def build() -> tuple[bytes, list[str]]:
         text = source()
@@ -43,11 +54,12 @@ def link_for_good(name: str, source: Callable[[], str], *exports: str) -> Any:
         return toolchain.assemble(text, processor, readable=False), imports
 
     with compiling:
+        processor = toolchain.Processor(llvm.get_process_triple(), "", "")
         code, imports = cache.cached(lambda: repr((name, processor)).encode(), build)
         library = llvm.JITLibraryBuilder().add_object_img(code)
         for symbol in imports:
             address = ctypes.cast(ctypes.pythonapi[symbol], ctypes.c_void_p).value
             library.import_symbol(symbol, address)
-        linked = link(library, *exports)
+        linked = _link(library, *exports)
         linked.detach()
     return linked
