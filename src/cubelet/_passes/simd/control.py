@@ -15,7 +15,7 @@ from cubelet._ir.nodes import Buffer, Constant, Flag, Kernel, Op, Region, Space,
 from cubelet._ir.opcode import Effect
 from cubelet._passes.analysis.cost import speculation_cost
 from cubelet._passes.analysis.uniformity import Uniformity
-from cubelet._passes.simd import arithmetic, planes, serial
+from cubelet._passes.simd import arithmetic, atomics, planes, serial
 from cubelet._passes.simd.calls import Calls
 from cubelet._passes.simd.lanes import EVERYONE, Gang, Lanes, Linear, Test, Varying
 from cubelet._passes.simd.memory import Memory
@@ -111,7 +111,7 @@ class Vectoriser:
         if code in _COLLECTIVES:
             return _COLLECTIVES[code](gang, op)
         if code in ops.ATOMICS:
-            return serial.atomic(gang, op, any(result in self.used for result in op.results))
+            return atomics.atomic(gang, op, any(result in self.used for result in op.results))
         if code.effect is Effect.NONE or code is ops.load:
             stride = self.uniformity.stride(op.result)
             if stride is not None:

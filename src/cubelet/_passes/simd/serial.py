@@ -1,17 +1,13 @@
-"""Scalarises what the units of a gang must do one at a time: atomics, faults and printing."""
+"""Scalarises what the units of a gang must do one at a time: faults, printing and rare code."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from cubelet._ir import ops, types
-from cubelet._ir.builder import FALSE, constant
-from cubelet._ir.nodes import Flag, Op, Region, Space, Undefined, Value
+from cubelet._ir import ops
+from cubelet._ir.nodes import Flag, Op, Region, Undefined, Value
 from cubelet._ir.rewriting import clone, clone_op
-from cubelet._passes.simd.lanes import Gang, Lanes, Linear, Test, Varying, is_certain, is_uniform
-from cubelet._passes.simd.planes import reduce_active
-
-_COMBINED_BY = {ops.atomic_add: ops.add, ops.atomic_sub: ops.add}
+from cubelet._passes.simd.lanes import Gang, Lanes, Test
 
 
 def require(gang: Gang, op: Op) -> None:
@@ -32,51 +28,7 @@ def print_each(gang: Gang, op: Op) -> None:
         values = [gang.at(gang[operand], lane) for operand in op.operands]
         return gang.builder.do(ops.print_, *values, detail=op.detail).results
 
-    _loop(gang, one, [])
-
-
-def atomic(gang: Gang, op: Op, is_result_used: bool) -> Lanes | None:
-    offset = gang[op.operands[0]]
-    if is_uniform(offset) and op.code in _COMBINED_BY and not is_result_used:
-        # Atomics have no fixed order, so the gang may sum its amounts and do just one.
-        if op.result.type.is_integer or op.result.type.bits >= 32:
-            total = reduce_active(gang, _COMBINED_BY[op.code], gang[op.operands[1]])
-            gang.emit(op.code, gang.first(offset), total, detail=op.detail)
-            return None
-    given = [_built(gang, gang[operand]) for operand in op.operands]
-
-    def one(lane: Value, *olds: Value, place: Value | None = None) -> Sequence[Value]:
-        operands = [place or gang.at(given[0], lane), *(gang.at(each, lane) for each in given[1:])]
-        result_types = [result.type for result in op.results]
-        old = gang.builder.append(Op(op.code, operands, result_types, op.detail, 0, op.location))
-        return [gang.emit(ops.insert, vector, lane, old[0]) for vector in olds]
-
-    olds = [Undefined(gang.widened(op.result.type))] if is_result_used else []
-
-    def everyone() -> Sequence[Value]:
-        carried: Sequence[Value] = olds
-        for number in range(gang.width):
-            lane = constant(number, types.i32)
-            carried = one(lane, *carried, place=_loaded_again(gang, op.operands[0], lane))
-        return carried
-
-    # Only shared atomics are unrolled. A global one costs far more than the loop around it.
-    is_written_out = gang.everywhere(gang.mask) if op.buffer.space is Space.SHARED else FALSE
-    results = gang.builder.branch(
-        is_written_out, everyone, lambda: _loop(gang, one, olds), Flag.LIKELY
-    )
-    return Varying(results[0]) if results else None
-
-
-def _loaded_again(gang: Gang, value: Value, lane: Value) -> Value | None:
-    """Reload one unit's index from memory, which is cheaper than extracting it from a vector."""
-    match value.source:
-        case Op(ops.cast, [inner]) if loaded := _loaded_again(gang, inner, lane):
-            return gang.builder.cast(loaded, value.type)
-        case Op(ops.load, [offset, guard]) as load if load.buffer.alias_key not in gang.written:
-            if isinstance(gang[offset], Linear) and is_certain(gang[guard]):
-                return gang.emit(ops.load, gang.at(gang[offset], lane), True, detail=load.detail)
-    return None
+    each_unit(gang, one, [])
 
 
 def unit_by_unit(gang: Gang, region: Region) -> Sequence[Value]:
@@ -107,14 +59,10 @@ def unit_by_unit(gang: Gang, region: Region) -> Sequence[Value]:
         return [gang.with_unit(*pair, lane) for pair in zip(vectors, end.operands, strict=True)]
 
     initial = [Undefined(gang.widened(value.type)) for value in yielded]
-    return _loop(gang, one, initial)
+    return each_unit(gang, one, initial)
 
 
-def _built(gang: Gang, lanes: Lanes) -> Lanes:
-    return lanes if isinstance(lanes, Linear) else Varying(gang.vector(lanes))
-
-
-def _loop(
+def each_unit(
     gang: Gang, body: Callable[..., Sequence[Value]], carried: Sequence[Value]
 ) -> Sequence[Value]:
     """Run `body(lane, *carried)` for each active unit in order."""
