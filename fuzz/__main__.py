@@ -9,9 +9,12 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from random import Random
 
 import cubelet as cb
+from cubelet._passes.analysis.plans import Plan
 from fuzz import compiling, edits, webgpu
 from fuzz.campaign import Campaign
 from fuzz.case import Case, Failure
@@ -34,6 +37,8 @@ def main() -> int:
     add("--devices", help="those to compare with check, with commas between (default: all)")
     add("--browser-target", action="store_true", help="on webgpu, run the code that browsers get")
     add("--dawn", action="store_true", help="as --browser-target, and give Dawn each export")
+    plans = [plan.name.lower() for plan in Plan]
+    add("--plan", choices=[*plans, "each"], help="force this plan, or for each seed one at random")
     add("--seeds", type=_seeds, default="0:200", help="one seed, or FIRST:END (default: 0:200)")
     add("--jobs", type=int, default=1, help="worker processes (default: 1)")
     add("--output", type=Path, default="build/fuzz", help="the directory for failures")
@@ -69,6 +74,11 @@ def main() -> int:
     return int(failed)
 
 
+def _with_plan(make: Callable[[int], Case], plans: tuple[Plan | None, ...], seed: int) -> Case:
+    # Not in order of the seeds, since `--rotate` goes by that too.
+    return replace(make(seed), plan=Random(f"plan {seed}").choice(plans))
+
+
 def _run(
     make: Callable[[int], Case],
     judge: Callable[[Case, tuple[str, ...]], Failure | str],
@@ -77,6 +87,9 @@ def _run(
     suffix: str = "",
 ) -> bool:
     """Whether any case failed."""
+    if options.plan:
+        plans = (None, *Plan) if options.plan == "each" else (Plan[options.plan.upper()],)
+        make = functools.partial(_with_plan, make, plans)
     if options.show:
         print(*(make(seed).script(devices) for seed in options.seeds), sep="\n")
         return False

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import cubelet as cb
+from cubelet._passes.analysis.plans import Plan
 from fuzz import data
 
 IMPORTS = "import math\n\nimport numpy as np\n\nimport cubelet as cb\n\n\n"
@@ -46,6 +47,8 @@ class Case:
     """Whether the devices, which are WebGPU's, run the code that browsers get."""
     only_for: str | None = None
     """The one target of a run that only compiles, if it is not to take them all."""
+    plan: Plan | None = None
+    """What the compiler must choose wherever it can."""
 
     @property
     def source(self) -> str:
@@ -76,9 +79,15 @@ class Case:
             f"cb._targets.backend({name!r}).target = cb._targets.target_named('wgsl')"
             for name in devices
         ]
+        forced = [
+            "from cubelet._passes.analysis.plans import Plan, forcing",
+            f"forced = forcing({self.plan})  # run with CUBELET_CACHE=0",
+            "forced.__enter__()",
+        ]
         compared = "results[0], results[-1]" + ", tame=True" * self.is_tame
         lines = [
             *(planes if self.plane_dim != 32 else []),
+            *(forced if self.plan else []),
             *(browsers if self.for_browsers else []),
             f"launch = cb.kernel(kernel, **{self.options}){grid}",
             "results = []",

@@ -10,6 +10,7 @@ from typing import Any
 from unittest import mock
 
 import cubelet as cb
+from cubelet._passes.analysis.plans import forcing
 from cubelet._targets import backend
 from cubelet._targets.webgpu import WGSL
 from fuzz import cpython
@@ -40,7 +41,8 @@ def compare(case: Case, devices: tuple[str, ...]) -> Failure | str:
                 return Failure("check differs from CPython", detail)
         if case.target:
             step = f"compiling for {case.target}"
-            launch.compile(*case.allocate()[1], target=case.target)
+            with forcing(case.plan):
+                launch.compile(*case.allocate()[1], target=case.target)
     except Exception as error:
         return describe(step, error)
     if fault:
@@ -50,13 +52,13 @@ def compare(case: Case, devices: tuple[str, ...]) -> Failure | str:
 
 def _run(case: Case, launch: cb.Launch, device: str) -> tuple[Any, cb.KernelError | None]:
     buffers, arguments = case.allocate()
-    target = backend(device).target
+    target, plan = backend(device).target, case.plan
     if device == "check":
-        target = replace(target, plane_dim=case.plane_dim)
+        target, plan = replace(target, plane_dim=case.plane_dim), None
     elif case.for_browsers:
         target = WGSL
     try:
-        with cb.use(device), mock.patch.object(backend(device), "target", target):
+        with cb.use(device), mock.patch.object(backend(device), "target", target), forcing(plan):
             launch(*arguments)
     except cb.KernelError as error:
         return buffers, error

@@ -14,6 +14,7 @@ from cubelet._codegen.llvm import toolchain
 from cubelet._codegen.llvm.toolchain import Processor
 from cubelet._driver import compiling as driver
 from cubelet._driver import inspecting
+from cubelet._passes.analysis.plans import forcing
 from fuzz.case import Case, Failure
 from fuzz.compare import describe
 from fuzz.generator import generate
@@ -51,7 +52,7 @@ def compile_only(case: Case, targets: tuple[str, ...]) -> Failure | str:
     targets = (case.only_for,) if case.only_for else targets
     for name in targets:
         try:
-            with _compiling_for(name) as target:
+            with _compiling_for(name) as target, forcing(case.plan):
                 launch.compile(*arguments, target=target)
         except Exception as error:
             return describe(name, error)

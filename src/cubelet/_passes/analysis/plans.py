@@ -1,0 +1,40 @@
+"""The choices that the compiler makes by estimates of cost, and a way for tests to force each.
+
+Every plan gives the same results, apart from the order of float atomics and `fast_math`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from enum import Enum, auto
+
+
+class Plan(Enum):
+    LANES = auto()
+    """Every loop runs with the units of a gang as its lanes, and without the next three plans."""
+    UNIT_BY_UNIT = auto()
+    """A loop runs for one unit after another, as scalar code."""
+    ALONG_ROWS = auto()
+    """A loop runs for one unit after another, with its iterations as the lanes of vectors."""
+    TRANSPOSED = auto()
+    """A loop whose units walk their own rows loads blocks of those rows, and transposes them."""
+
+
+_forced: ContextVar[Plan | None] = ContextVar("forced plan", default=None)
+
+
+def is_forced(plan: Plan) -> bool:
+    """Whether to take the plan wherever it is legal, whatever it costs."""
+    return _forced.get() is plan
+
+
+@contextmanager
+def forcing(plan: Plan | None) -> Iterator[None]:
+    """Force a plan in this thread. The caches do not know of it, so compile new kernels only."""
+    token = _forced.set(plan)
+    try:
+        yield
+    finally:
+        _forced.reset(token)
