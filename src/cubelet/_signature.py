@@ -1,4 +1,4 @@
-"""What a kernel is specialised on: everything about a launch except its sizes and data.
+"""What a kernel is specialised on: everything about a launch except its data and most sizes.
 
 The runtime describes a launch with these, and the front end compiles for the description.
 Both flatten a launch to the same *slots*, which are `Kernel.parameters` in order:
@@ -59,6 +59,9 @@ class StructArgument:
 
 Argument = ScalarArgument | ArrayArgument | ConstantArgument | StructArgument
 
+KnownSizes = tuple[tuple[int, int], ...]
+"""Slots that hold short lengths, strides or extents, each with its value."""
+
 
 @dataclass(frozen=True, slots=True)
 class Signature:
@@ -69,3 +72,5 @@ class Signature:
     cube_dim: tuple[int, int, int] | None
     int_type: Type
     float_type: Type
+    known_sizes: KnownSizes = ()
+    """The optimiser may rely on these. To the front end they are run-time values."""

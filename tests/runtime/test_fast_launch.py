@@ -107,6 +107,35 @@ VIEWS = {
 }
 
 
+def test_short_rows(compare):
+    copy = copier()
+    views = {
+        "points": lambda x: x[:3072].reshape(-1, 3),
+        "more points": lambda x: x[:6000].reshape(-1, 3),
+        "few points": lambda x: x[:3069].reshape(-1, 3),
+        "long rows": lambda x: x[:33792].reshape(-1, 33),
+        "padded": lambda x: x[:5120].reshape(-1, 5)[:, :3],
+        "sliced": lambda x: x[:33792].reshape(-1, 33)[:, :3],
+        "matrices": lambda x: x[:9216].reshape(-1, 3, 3),
+        "image": lambda x: x[:9216].reshape(-1, 48, 3)[:, :47],
+        "column": lambda x: x[:3072:3],
+        "short column": lambda x: x[:3069:3],
+        "sparse column": lambda x: x[:33792:33],
+    }
+
+    def case(select):
+        def make():
+            source, out = select(aligned(np.float32, 34000)), aligned(np.float32, 2)
+            return out.tolist, lambda: copy.over(1)(source, out)
+
+        return make
+
+    accepted = compare(copy, {name: case(select) for name, select in views.items()})
+    alike = [{"points", "more points"}, {"few points", "long rows"}]
+    alike += [{"short column", "sparse column"}, *({name} for name in views)]
+    assert accepted == {(model, name) for names in alike for model in names for name in names}
+
+
 @pytest.mark.parametrize("library", ["numpy", "cubelet", "torch", "cupy"])
 @pytest.mark.parametrize(
     "place", [str(each) for each in cb.devices() if each.kind in ("cpu", "cuda")]

@@ -31,6 +31,7 @@ from cubelet._passes.optimise.dead_code import remove_dead_code
 from cubelet._passes.optimise.drop_hints import drop_retirement
 from cubelet._passes.optimise.drop_notes import drop_notes
 from cubelet._passes.optimise.hoist import hoist
+from cubelet._passes.optimise.known_sizes import substitute_known_sizes
 from cubelet._passes.optimise.narrow_division import multiply_narrow_dividends
 from cubelet._passes.optimise.promote_locals import promote_locals
 from cubelet._passes.optimise.prove import prove
@@ -91,7 +92,7 @@ def optimise(pipeline: Pipeline, traits: Traits) -> None:
         "single_exit", lambda k: drop_retirement(k, traits.barriers_count_units), make_single_exit
     )
     stage("scans", lambda k: expand_scans(k, pipeline.target.plane_dim))
-    stage("simplify", simplify, remove_dead_code)
+    stage("simplify", substitute_known_sizes, simplify, remove_dead_code)
     stage("narrow_division", lambda k: multiply_narrow_dividends(k, pins))
     stage("narrow_floats", lambda k: lower_narrow_floats(k, traits.hardware, functions))
     stage("short_loops", expand_short_loops, simplify)

@@ -52,6 +52,10 @@ def translate(
     except CompileError as error:
         raise error.with_traceback(None) from None
     context.captures.finish()
+    for slot, size in signature.known_sizes:
+        parameter = kernel.parameters[slot]
+        assert isinstance(parameter, Parameter)
+        parameter.known = size
     return kernel, context.captures
 
 

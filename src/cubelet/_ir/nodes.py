@@ -79,12 +79,13 @@ class Undefined(Value):
 class Parameter(Value):
     """A scalar that the launch passes. An integer one is known to be a multiple of `multiple`."""
 
-    __slots__ = ("is_length", "multiple")
+    __slots__ = ("is_length", "known", "multiple")
 
     def __init__(self, type: Type, name: str, is_length: bool = False, multiple: int = 1) -> None:
         super().__init__(type, None, name)
         self.is_length = is_length  # a length is never negative
         self.multiple = multiple
+        self.known: int | None = None  # its value in every launch of this code, if that is fixed
 
 
 class Space(Enum):

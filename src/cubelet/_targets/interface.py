@@ -65,6 +65,8 @@ class Platform(ABC):
     """What starts a comment in its generated code."""
     finds_bugs = False
     """Whether it interprets kernels with every check on, and may stand in for any other device."""
+    compiles_for_short_rows = False
+    """Whether its code is compiled for the short last axes of tall arrays and launches."""
     numbers_devices = True
     """Whether the number in a name counts its devices, so that `kind:0` is `kind`."""
     registers_limit_cubes = False

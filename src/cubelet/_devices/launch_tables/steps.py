@@ -11,6 +11,7 @@ import functools
 from collections.abc import Callable
 
 from cubelet._devices.launch_tables.words import WORD_BYTES, Int64, Variable, WordWriter
+from cubelet._devices.short_axes import FEWEST_ROWS, LONGEST_ROW
 from cubelet._devices.view import MAX_ALIGNMENT, SAFE_REACH
 from cubelet._native import jit
 
@@ -193,6 +194,28 @@ def ends_short(m: StepWriter, rank: Int64, short: Int64, expected: Int64) -> Non
     """Check whether the last extent is at most `short` while the one before it is longer."""
     is_short = (m.registers[rank - 1] <= short) & (m.registers[rank - 2] > short)
     m.require(is_short.equals(expected))
+
+
+@step
+def short_axes(
+    m: StepWriter, source: Int64, rank: Int64, strides: Int64, unit_axis: Int64, expected: Int64
+) -> None:
+    """Check which of `rank` lengths, and of the `strides` strides after them, are short.
+
+    `expected` has a bit for each position that `short_positions` gives.
+    """
+    slots, size, found = m.registers.at(source), Variable(m, 1), Variable(m, 0)
+    row, one = Variable(m, 1), Int64(m, "1")
+    with m.repeat(rank) as count:
+        axis = rank - count - 1
+        with m.when((size.get() <= LONGEST_ROW) & (axis < strides) & axis.differs(unit_axis)):
+            is_short = slots[rank + axis].within(-LONGEST_ROW, LONGEST_ROW)
+            found.set(found.get() | is_short << rank + axis)
+        size.set(size.get() * slots[axis])
+        with m.when((size.get() <= LONGEST_ROW) & axis.differs(0)):
+            row.set(size.get())
+            found.set(found.get() | one << axis)
+    m.require((size.get() >= row.get() * FEWEST_ROWS).choose(found.get(), 0).equals(expected))
 
 
 @step

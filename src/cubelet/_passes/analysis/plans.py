@@ -20,6 +20,8 @@ class Plan(Enum):
     """A loop runs for one unit after another, with its iterations as the lanes of vectors."""
     TRANSPOSED = auto()
     """A loop whose units walk their own rows loads blocks of those rows, and transposes them."""
+    SHORT_ROWS = auto()
+    """A kernel is compiled for the short last axes of its arrays and launch, however few rows."""
 
 
 _forced: ContextVar[Plan | None] = ContextVar("forced plan", default=None)

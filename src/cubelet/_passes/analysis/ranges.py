@@ -27,6 +27,7 @@ class Ranges:
         # A launch is not empty, and `int` holds its number of units.
         self.longest = kernel.int_type.maximum // math.prod(kernel.cube_dim or ())
         self.intervals: dict[Value, Interval] = dict.fromkeys(kernel.extents, (1, self.longest))
+        self.intervals |= {each: (each.known,) * 2 for each in kernel.extents if each.known}
         self.bounds: dict[Value, tuple[tuple[Value, int], ...]] = {}  # value <= other + slack
         self.truths: dict[Value, bool] = {}
         self.undo: list[tuple[Value, Interval, tuple[tuple[Value, int], ...]]] = []

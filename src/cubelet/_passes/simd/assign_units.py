@@ -94,7 +94,9 @@ class _Layout(Rewriter):
     def task_extents(self) -> list[Value]:
         """The shape of an `.over` launch, with the gangs' axis moved last and counted in gangs."""
         builder, type = self.builder, self.kernel.int_type
-        outer: list[Value] = [*self.kernel.extents]
+        outer: list[Value] = [
+            constant(each.known, type) if each.known else each for each in self.kernel.extents
+        ]
         last = outer.pop(self.kernel.axis) if outer else constant(1, type)
         padded = builder.emit(ops.add, builder.cast(last, type.unsigned), self.kernel.gang - 1)
         return [*outer, builder.cast(builder.emit(ops.trunc_div, padded, self.kernel.gang), type)]

@@ -11,13 +11,18 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from cubelet._devices.view import EMPTY_ADDRESS, MAX_ALIGNMENT, View
+from cubelet._devices.short_axes import FEWEST_ROWS, short_positions
+from cubelet._devices.view import EMPTY_ADDRESS, MAX_ALIGNMENT, SAFE_REACH, View
 from cubelet._errors import LaunchError
 from cubelet._ir import types
 from cubelet._ir.types import Type
+from cubelet._passes.analysis.plans import Plan, is_forced
 from cubelet._runtime.arguments.constants import constant_key
+from cubelet._runtime.arguments.grid import Grid
 from cubelet._runtime.arguments.scalars import describe
-from cubelet._signature import ConstantArgument
+from cubelet._signature import ConstantArgument, KnownSizes
+from cubelet._target import Target
+from cubelet._targets import platform
 
 INT32_MAX = types.i32.maximum
 
@@ -104,3 +109,22 @@ class Call:
         if bits % MAX_ALIGNMENT:
             alignment = 1 if bits % element.size else element.size
         return element, len(layout.shape), layout.unit_axis, alignment, layout.step, lanes
+
+    def short_sizes(self, grid: Grid, target: Target) -> KnownSizes:
+        """The slots whose values are worth compiling for: the sizes of short rows."""
+        if not platform(target.kind).compiles_for_short_rows:
+            return ()
+        extents, cube_dim, _ = grid
+        fewest = 1 if is_forced(Plan.SHORT_ROWS) else FEWEST_ROWS
+        slots = []
+        if len(extents) > 1 and cube_dim is None:
+            slots += short_positions(extents, (), None, fewest)
+        for address, view in zip(self.address_slots, self.views, strict=True):
+            layout, rank = view.layout, len(view.layout.shape)
+            if layout.size < fewest or (rank == 1 and layout.unit_axis == 0):
+                continue
+            # The strides of an array whose offsets nearly overflow an i32 must stay unknown.
+            if layout.step == layout.element.size and not SAFE_REACH < layout.reach < 2**31:
+                found = short_positions(layout.shape, layout.slots[rank:], layout.unit_axis, fewest)
+                slots += [address + 1 + position for position in found]
+        return tuple([(slot, self.slots[slot]) for slot in slots])

@@ -19,6 +19,7 @@ from cubelet._runtime.arguments.parameters import Parameters
 from cubelet._runtime.execution import environment, placement, scope
 from cubelet._runtime.fast_launch import self_check
 from cubelet._runtime.fast_launch.arguments import ArgumentSteps, Fetched
+from cubelet._signature import KnownSizes
 
 if TYPE_CHECKING:
     from cubelet._runtime.kernels.specialisation import Specialisation
@@ -32,6 +33,7 @@ class Example(NamedTuple):
     keywords: Mapping[str, Any]
     parameters: Parameters
     call: Call
+    short_sizes: KnownSizes
     specialisation: Specialisation
     device: Backend
     entry: NativeEntry
@@ -48,6 +50,7 @@ def table_for(example: Example) -> LaunchTable | None:
     try:
         _add_grid(table, example)
         _add_arguments(table, example)
+        _add_short_sizes(table, example)
         _add_placement(table, example.device)
         for read in example.specialisation.captures.reads:
             _add_capture(table, read)
@@ -90,6 +93,31 @@ def _add_arguments(table: TableBuilder, example: Example) -> None:
             if second > first or second not in written:
                 meets = overlap.meet(call.views[first], view)
                 table.add(steps.overlaps, arguments.bounds[first], arguments.bounds[second], meets)
+
+
+def _add_short_sizes(table: TableBuilder, example: Example) -> None:
+    """Require the same slots to be short, even if none is, and to have the same values."""
+    if not _targets.platform(example.device.target.kind).compiles_for_short_rows:
+        return
+    (extents, cube_dim, _), call = example.grid, example.call
+
+    def add(first: int, rank: int, strides: int, unit_axis: int | None) -> None:
+        end = first + rank + strides
+        short = sum(1 << slot - first for slot, _ in example.short_sizes if first <= slot < end)
+        if rank + strides > 63:  # each takes a bit of one word
+            raise UnsuitableError
+        table.add(
+            steps.short_axes, first, rank, strides, -1 if unit_axis is None else unit_axis, short
+        )
+
+    if len(extents) > 1 and cube_dim is None:
+        add(0, len(extents), 0, None)
+    for address, view in zip(call.address_slots, call.views, strict=True):
+        rank, unit_axis = len(view.layout.shape), view.layout.unit_axis
+        if rank > 1 or (rank and unit_axis is None):
+            add(address + 1, rank, rank, unit_axis)
+    for slot, size in example.short_sizes:
+        table.require_bits(slot, -1, size)
 
 
 def _add_placement(table: TableBuilder, device: Backend) -> None:

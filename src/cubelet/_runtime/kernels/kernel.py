@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from cubelet._runtime.arguments.parameters import Parameters
     from cubelet._runtime.fast_launch.planning import Example
     from cubelet._runtime.kernels.specialisation import Specialisation
+    from cubelet._signature import KnownSizes
 
 Shape = int | Sequence[int]
 
@@ -40,6 +41,8 @@ _TABLE_LAUNCHES = range(2, 10)
 """Launch counts at which a fast launch table is built. A first launch may be the only one."""
 _TABLE_INTERVAL = 64
 """After those, one is built every so many launches, which bounds the waste if none is accepted."""
+_MAX_ROW_SHAPES = 8
+"""How many sets of short sizes a kernel is compiled for. Any others share its general code."""
 
 
 def _forwarded(name: str) -> property:
@@ -78,6 +81,7 @@ class Kernel:
         self._fast_launch: Callable[..., bool] = _decline
         self._tables: list[tuple[bytes, Specialisation]] = []  # the newest table first
         self._specialisations: dict[object, Specialisation] = {}
+        self._row_shapes: dict[object, set[KnownSizes]] = {}  # by the rest of the key
         self._known_parameters: Parameters | None = None
 
     def _become(self, new: Kernel) -> None:
@@ -157,6 +161,13 @@ class Kernel:
             self._known_parameters = known
         return known
 
+    def _admit(self, key: object, sizes: KnownSizes) -> KnownSizes:
+        """The short sizes to compile for, which are none once there have been too many."""
+        admitted = self._row_shapes.setdefault(key, set())
+        if len(admitted) < _MAX_ROW_SHAPES:
+            admitted.add(sizes)
+        return sizes if sizes in admitted else ()
+
     def _specialise(self, key: tuple[Any, ...], target: Target) -> Specialisation:
         with unforked():
             from cubelet._runtime.kernels.specialisation import Key, Specialisation
@@ -212,7 +223,9 @@ class Launch:
         device = placement.runner(home)
         if not units:
             return
-        key = *key, grid.gang_axis(self._grid, device.target)
+        sizes = call.short_sizes(self._grid, device.target)
+        known = sizes and kernel._admit((key, device.device.name), sizes)
+        key = *key, grid.gang_axis(self._grid, device.target), known
         place, started = (key, device.device.name), perf_counter()
         found = kernel._specialisations.get(place)
         if found is None or not found.is_current():
@@ -236,7 +249,7 @@ class Launch:
                 from cubelet._runtime.fast_launch.planning import Example
 
             given = self._grid, arguments, keywords, kernel._parameters()
-            kernel._add_table(Example(*given, call, found, device, entry))
+            kernel._add_table(Example(*given, call, sizes, found, device, entry))
 
     def compile(
         self, /, *arguments: Any, target: str | Device | None = None, **keywords: Any
@@ -261,7 +274,7 @@ class Launch:
         call, key = self._describe(arguments, keywords)
         home = placement.home(call.views, call.names)
         chosen = placement.runner(home).target if target is None else target_named(target)
-        key = *key, grid.gang_axis(self._grid, chosen)
+        key = *key, grid.gang_axis(self._grid, chosen), call.short_sizes(self._grid, chosen)
         return kernel._specialise(key, chosen).inspect(call)
 
     def _describe(

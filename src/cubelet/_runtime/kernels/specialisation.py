@@ -30,6 +30,7 @@ from cubelet._signature import (
     Argument,
     ArrayArgument,
     ConstantArgument,
+    KnownSizes,
     ScalarArgument,
     Signature,
     StructArgument,
@@ -56,12 +57,15 @@ class Key(NamedTuple):
     int_type: Type
     float_type: Type
     axis: int
+    known_sizes: KnownSizes
 
     def signature(self, groups: Groups) -> Signature:
         numbers = itertools.count() if groups is None else iter(groups)
         arguments = tuple(self._argument(form, numbers) for form in self.forms)
         rank = 0 if self.cube_dim else self.rank
-        return Signature(arguments, rank, self.cube_dim, self.int_type, self.float_type)
+        return Signature(
+            arguments, rank, self.cube_dim, self.int_type, self.float_type, self.known_sizes
+        )
 
     def _argument(self, form: Form, groups: Iterator[int]) -> Argument:
         if isinstance(form, ConstantArgument):

@@ -24,6 +24,7 @@ class CpuPlatform(Platform):
     has_host_memory = True
     dlpack_type = 1  # kDLCPU
     comment = "#"
+    compiles_for_short_rows = True
 
     def open(self, name: str, number: int | None) -> Backend | None:
         from cubelet._targets.cpu.device.backend import CpuBackend

@@ -81,6 +81,7 @@ class CudaPlatform(Platform):
     code_name = "PTX"
     has_host_memory = False
     dlpack_type = 2  # kDLCUDA
+    compiles_for_short_rows = True
 
     def count_devices(self) -> int:
         _require_bindings()
