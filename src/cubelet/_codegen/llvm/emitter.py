@@ -6,7 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
-from cubelet._codegen.llvm import memory, records, vectors
+from cubelet._codegen.llvm import gathers, memory, records, vectors
 from cubelet._codegen.llvm.arithmetic import RULES
 from cubelet._codegen.llvm.conversion import cast
 from cubelet._codegen.llvm.memory import Place
@@ -62,14 +62,14 @@ class Emitter(ABC):
                 w, vectors.concatenate(w, parts), None, op.detail
             ),
             ops.reduce: self.reduce,
-            machine.permute: lambda _, *operands: memory.permute(w, *operands),
+            machine.permute: lambda _, *operands: gathers.permute(w, *operands),
             machine.mask_bits: lambda _, mask: vectors.mask_bits(w, mask),
             ops.load: lambda op, *rest: memory.load(w, self.place(op), op.result.type, *rest),
             ops.store: lambda op, *rest: memory.store(w, self.place(op), *rest),
-            machine.gather: lambda op, *rest: memory.gather(
+            machine.gather: lambda op, *rest: gathers.gather(
                 w, self.place(op), op.result.type, *rest
             ),
-            machine.scatter: lambda op, *rest: memory.scatter(w, self.place(op), *rest),
+            machine.scatter: lambda op, *rest: gathers.scatter(w, self.place(op), *rest),
             **dict.fromkeys(ops.ATOMICS, self.any_atomic),
             ops.require: lambda op, holds, *shown: w.branch(
                 str(holds), tuple, lambda: self.report(op, shown), LIKELY

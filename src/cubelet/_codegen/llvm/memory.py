@@ -1,4 +1,4 @@
-"""Writes loads and stores in LLVM: plain ones, guarded and masked ones, gathers and scatters."""
+"""Writes loads and stores in LLVM: plain ones, guarded ones and masked ones."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from cubelet._codegen.llvm import vectors
 from cubelet._codegen.llvm.conversion import cast
 from cubelet._codegen.llvm.writer import LIKELY, Term, Writer, mangle
 from cubelet._ir import types
-from cubelet._ir.nodes import Buffer, Space
+from cubelet._ir.nodes import Buffer
 from cubelet._ir.types import Type
 
 
@@ -48,13 +48,13 @@ class Place(NamedTuple):
         return f"{self.pointer_type} {pointer}"
 
 
-def _is_true(guard: Term) -> bool:
+def is_true(guard: Term) -> bool:
     return guard.name == "-1" or (guard.name.startswith("splat") and "-1" in guard.name)
 
 
 def load(w: Writer, place: Place, type: Type, offset: Term, guard: Term) -> Term:
     stored, address = type.stored, place.address(w, offset)
-    if _is_true(guard) or not guard.type.is_vector:
+    if is_true(guard) or not guard.type.is_vector:
         value = _read(w, stored, address, place.alignment, guard)
     elif place.has_free_guards:
         lanes = _guarded_lanes(w, place, address, stored, guard)
@@ -64,15 +64,21 @@ def load(w: Writer, place: Place, type: Type, offset: Term, guard: Term) -> Term
         arguments = address, f"i32 {place.alignment}", w.test(guard), w.zero(stored)
         value = w.value(stored, w.call(w.spell(stored), function, *arguments))
     else:
-        slot = _spill(w, w.zero(stored))
-        _copy_lanes(w, guard, stored.scalar, _lanes(w, address, stored), _lanes(w, slot, stored))
+        slot = spill(w, w.zero(stored))
+        copy_lanes(
+            w,
+            guard,
+            stored.scalar,
+            lane_addresses(w, address, stored),
+            lane_addresses(w, slot, stored),
+        )
         value = w.value(stored, f"load {w.spell(stored)}, {slot}")
     return cast(w, value, type)
 
 
 def store(w: Writer, place: Place, offset: Term, guard: Term, value: Term) -> None:
     value, address = cast(w, value, value.type.stored), place.address(w, offset)
-    if _is_true(guard) or not guard.type.is_vector:
+    if is_true(guard) or not guard.type.is_vector:
         _write(w, value, address, place.alignment, guard)
     elif place.has_free_guards:
         for number, lane in enumerate(_guarded_lanes(w, place, address, value.type, guard)):
@@ -82,15 +88,15 @@ def store(w: Writer, place: Place, offset: Term, guard: Term, value: Term) -> No
         w.do(w.call("void", function, value, address, f"i32 {place.alignment}", w.test(guard)))
     else:
         type = value.type
-        source = _lanes(w, _spill(w, value), type)
-        _copy_lanes(w, guard, type.scalar, source, _lanes(w, address, type))
+        source = lane_addresses(w, spill(w, value), type)
+        copy_lanes(w, guard, type.scalar, source, lane_addresses(w, address, type))
 
 
 def _read(w: Writer, type: Type, address: str, alignment: int, guard: Term) -> Term:
     def read() -> list[Term]:
         return [w.value(type, f"load {w.spell(type)}, {address}, align {alignment}")]
 
-    if _is_true(guard):
+    if is_true(guard):
         return read()[0]
     return w.branch(str(guard), read, lambda: [w.zero(type)], LIKELY)[0]
 
@@ -99,7 +105,7 @@ def _write(w: Writer, value: Term, address: str, alignment: int, guard: Term) ->
     def write() -> None:
         w.do(f"store {value}, {address}, align {alignment}")
 
-    if _is_true(guard):
+    if is_true(guard):
         write()
     else:
         w.branch(str(guard), write, weights=LIKELY)
@@ -113,73 +119,13 @@ def _guarded_lanes(
     A GPU gets these in place of a masked access. When LLVM finds a mask constant, NVPTX reads the
     whole vector, even outside the array, and it aborts if the other lanes must be zero.
     """
-    address = _lanes(w, start, type)
+    address = lane_addresses(w, start, type)
     for lane in range(type.lanes):
         alignment = math.gcd(place.alignment, type.size)
         yield address(w.constant(types.i32, lane)), alignment, vectors.extract(w, guards, lane)
 
 
-def gather(w: Writer, place: Place, type: Type, offsets: Term, guards: Term) -> Term:
-    count, stored = offsets.type.lanes, type.stored
-    piece = _piece(stored, count)
-    if not _is_true(guards) and not place.has_free_guards:
-        if piece.is_vector:
-            return cast(w, _gather_some(w, place, stored, offsets, guards), type)
-        # The first element is always there to read, and costs less than a branch.
-        offsets = w.select(w.test(guards), offsets, w.zero(offsets.type))
-    parts = [load(w, place, piece, *_one_unit(w, place, offsets, guards, k)) for k in range(count)]
-    value = (
-        vectors.concatenate(w, parts) if piece.is_vector else vectors.construct(w, stored, parts)
-    )
-    if not _is_true(guards) and not place.has_free_guards:
-        value = w.select(w.test(guards), value, w.zero(stored))
-    return cast(w, value, type)
-
-
-def _one_unit(w: Writer, place: Place, offsets: Term, guards: Term, unit: int) -> tuple[Term, Term]:
-    """One unit's offset and guard. The guard is true if the caller applies the mask itself."""
-    is_guarded = place.has_free_guards and not _is_true(guards)
-    guard = vectors.extract(w, guards, unit) if is_guarded else w.constant(types.boolean, True)
-    return vectors.extract(w, offsets, unit), guard
-
-
-def _gather_some(w: Writer, place: Place, type: Type, offsets: Term, guards: Term) -> Term:
-    piece, slot = _piece(type, offsets.type.lanes), _spill(w, w.zero(type))
-    _copy_lanes(w, guards, piece, _scattered(w, place, offsets), _lanes(w, slot, type, piece.lanes))
-    return w.value(type, f"load {w.spell(type)}, {slot}")
-
-
-def scatter(w: Writer, place: Place, offsets: Term, guards: Term, value: Term) -> None:
-    value, count = cast(w, value, value.type.stored), offsets.type.lanes
-    piece = _piece(value.type, count)
-    if not _is_true(guards) and not place.has_free_guards:
-        source = _lanes(w, _spill(w, value), value.type, piece.lanes)
-        _copy_lanes(w, guards, piece, source, _scattered(w, place, offsets))
-        return
-    for k in range(count):
-        lanes = range(k * piece.lanes, (k + 1) * piece.lanes)
-        part = (
-            vectors.pick(w, value, None, lanes) if piece.is_vector else vectors.extract(w, value, k)
-        )
-        store(w, place, *_one_unit(w, place, offsets, guards, k), part)
-
-
-def permute(w: Writer, vector: Term, positions: Term) -> Term:
-    """Gather from a copy on the stack, since no single instruction permutes so many lanes."""
-    type = vector.type
-    stored = cast(w, vector, type.stored)
-    table = Buffer("lanes", stored.type.scalar, Space.LOCAL)
-    place = Place(table, "ptr", _spill(w, stored).removeprefix("ptr "), stored.type.size, False)
-    everyone = w.constant(type.of(types.boolean), True)
-    positions = w.binary("and", positions, type.lanes - 1)
-    return cast(w, _gather_some(w, place, stored.type, positions, everyone), type)
-
-
-def _piece(type: Type, count: int) -> Type:
-    return type.scalar if type.lanes == count else type.vector(type.lanes // count)
-
-
-def _spill(w: Writer, vector: Term) -> str:
+def spill(w: Writer, vector: Term) -> str:
     slot = f"ptr {w.allocate(vector.spelling)}"
     w.do(f"store {vector}, {slot}")
     return slot
@@ -189,18 +135,13 @@ Addresses = Callable[[Term], str]
 """From a lane's number to its address."""
 
 
-def _lanes(w: Writer, start: str, type: Type, count: int = 1) -> Addresses:
+def lane_addresses(w: Writer, start: str, type: Type, count: int = 1) -> Addresses:
     pointer_type = start.rsplit(" ", 1)[0]
     step = f"[{type.size * count} x i8]"
     return lambda lane: f"{pointer_type} {w.raw(f'getelementptr {step}, {start}, {lane}')}"
 
 
-def _scattered(w: Writer, place: Place, offsets: Term) -> Addresses:
-    spilled, type = _lanes(w, _spill(w, offsets), offsets.type), offsets.type.scalar
-    return lambda lane: place.address(w, w.value(type, f"load {w.spell(type)}, {spilled(lane)}"))
-
-
-def _copy_lanes(w: Writer, mask: Term, type: Type, source: Addresses, target: Addresses) -> None:
+def copy_lanes(w: Writer, mask: Term, type: Type, source: Addresses, target: Addresses) -> None:
     """Copy the active lanes in a loop over the mask's bits, which is short code at any width."""
 
     def copy_word(first: int) -> None:
