@@ -1,11 +1,15 @@
 """Check every contender's result, then time them in turns."""
 
+import importlib
 import math
+import platform
+import re
 import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 OURS, UNCHECKED = "Cubelet", "Cubelet, unchecked"
@@ -73,6 +77,26 @@ class Latency:
         return in_turns(self.contenders, rounds)
 
 
+def optional(module):
+    """The module, or None if it needs a peer that is not installed."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if (error.name or "").startswith(("benchmarks", "cubelet")):
+            raise
+        return None
+
+
+def versions(peers):
+    return {name: peer.__version__ if peer else "not installed" for name, peer in peers.items()}
+
+
+def processor(device):
+    listing = Path("/proc/cpuinfo")
+    model = listing.exists() and re.search(r"model name\s*: (.+)", listing.read_text())
+    return f"{model[1] if model else platform.machine()}, {device.processors} threads"
+
+
 def launcher(kernel, grid):
     return lambda *arguments: grid(kernel, *arguments)(*arguments)
 
@@ -85,21 +109,21 @@ def require_close(name, actual, expected, tolerance=0.0, outliers=0.0):
         raise WrongResult(f"{name} got {count} of {size} wrong")
 
 
-def one_turn(sample):
+def one_turn(sample, seconds=None):
     sample()  # wakes its threads and the clocks
-    end = time.perf_counter() + TURN_SECONDS
+    end = time.perf_counter() + (TURN_SECONDS if seconds is None else seconds)
     samples = [sample()]
     while time.perf_counter() < end:
         samples.append(sample())
     return statistics.median(samples)
 
 
-def in_turns(turns, rounds):
+def in_turns(turns, rounds, settle=None):
     samples = {name: [] for name in turns}
     order = list(turns)
     for _ in range(rounds):
         for name in order:
-            time.sleep(SETTLE_SECONDS)
+            time.sleep(SETTLE_SECONDS if settle is None else settle)
             samples[name].append(turns[name]())
         order.reverse()
     return {name: statistics.median(times) for name, times in samples.items()}
