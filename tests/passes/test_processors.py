@@ -11,7 +11,7 @@ from cubelet._codegen.llvm.binding import llvm
 from cubelet._devices.launch_tables.steps import launcher_source
 from cubelet._native import jit
 from cubelet._runtime.fast_launch import dispatcher
-from cubelet._targets.cpu.device import pool
+from cubelet._targets.cpu.device import atomic_launch, pool
 from cubelet._targets.cpu.device.entry import run_on_cpu
 from cubelet._targets.cuda.device.entry import run_on_gpu
 from support.processors import PROCESSORS
@@ -89,9 +89,9 @@ def test_code_links_with_only_what_its_system_provides(processor, monkeypatch):
     class Linked(Exception):
         pass
 
-    def link(code, entry, owner):
+    def link(code, names, owner):
         assert code[:4] == (b"\xcf\xfa\xed\xfe" if "apple" in processor.triple else b"\x7fELF")
-        assert link_for(processor, code, entry)
+        assert link_for(processor, code, names[0])
         raise Linked
 
     monkeypatch.setattr(jit, "link", link)
@@ -105,6 +105,7 @@ def test_code_links_with_only_what_its_system_provides(processor, monkeypatch):
 def test_the_runtime_links_with_only_python(processor):
     baseline = toolchain.Processor(processor.triple, "", "")
     parts = [(pool._source(), "run", 0), (dispatcher._source(), "launch", 2)]
+    parts += [(atomic_launch._source(), "run_atomics", 0)]
     parts += [(launcher_source(step), step.__name__, 2) for step in (run_on_cpu, run_on_gpu)]
     for source, entry, level in parts:
         code = toolchain.assemble(source, baseline, readable=False, level=level)

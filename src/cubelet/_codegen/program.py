@@ -14,6 +14,13 @@ the program `polls`, its long loops call the function in the first word of `watc
 the argument, whenever they have done the work that the third word asks for. It returns at once if
 the second word is then not zero.
 
+Two more slots follow for each of the program's `atomic_arrays`. The first is not zero if no other
+thread touches the array meanwhile, so that its atomics need no locks. The code adds its number of
+updates to the second. An array with copies has two more functions, named by `copy_functions`:
+`fill(copy*, bytes)` clears a copy, and `merge(target*, copy*, bytes, locks)` combines one into
+the target, atomically if `locks` is not zero. Their addresses and sizes are multiples of
+`COPY_ALIGNMENT`.
+
 **cuda.** `code` is PTX whose `entry` takes one parameter for each slot, then `reports`, a
 64-bit tag and each of `tensor_maps`. With cubes, launch the grid of cube counts with blocks of
 `(threads, 1, 1)`. Under `.over`, launch a thread for each task, in a one-dimensional grid of
@@ -37,6 +44,7 @@ from cubelet._ir.types import Type
 
 MAX_RECORD_WORDS = 256
 TENSOR_MAP_BYTES = 128
+COPY_ALIGNMENT = 64
 
 
 class Word(IntEnum):
@@ -66,6 +74,31 @@ class Site:
 
 
 @dataclass(frozen=True, slots=True)
+class AtomicArray:
+    """A global array that atomics use on the cpu. Its step and element size are in bytes."""
+
+    slot: int
+    rank: int
+    step: int
+    size: int
+    has_copies: bool
+    """Whether each thread may update a private copy, which is merged into the array later."""
+
+
+class Locking(IntEnum):
+    """When the atomics of a launch on the cpu use locked instructions."""
+
+    BY_COST = 0
+    ALWAYS = 1
+    LEAST = 2
+    """Only on arrays that can have no copies, whatever the others' copies cost."""
+
+
+def copy_functions(number: int) -> tuple[str, str]:
+    return f"fill_{number}", f"merge_{number}"
+
+
+@dataclass(frozen=True, slots=True)
 class Program:
     name: str
     entry: str
@@ -81,6 +114,11 @@ class Program:
     """Roughly the instructions that one cpu task takes; None if a run-time loop decides."""
     polls: bool = False
     tensor_maps: tuple[TensorMap, ...] = ()
+    slot_count: int = 0
+    atomic_arrays: tuple[AtomicArray, ...] = ()
+    locking: Locking = Locking.ALWAYS
+    batch: int = 1
+    """How many consecutive cpu tasks run best in one call."""
 
     def tasks(self, extents: Sequence[int]) -> int:
         if self.cube_dim or not extents:

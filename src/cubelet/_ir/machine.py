@@ -48,6 +48,10 @@ pause = Opcode("pause", (INDEX,), OWN, Effect.ORDER)
 """Waits until the other coroutines have paused or ended, and sums their i32 operands."""
 poll = Opcode("poll", (), None, Effect.REPORT, detail=int)
 """Counts `detail` units of work, and after enough of them lets a signal stop the launch."""
+is_private = Opcode("is_private", (), OWN, detail=int)
+"""Whether this CPU thread has the array in slot `detail` to itself, and needs no locks on it."""
+count_updates = Opcode("count_updates", (INDEX,), None, Effect.REPORT, detail=int)
+"""Counts a u64 of atomics on that array that were loads and stores, for the launch's cost model."""
 
 mask_bits = Opcode("mask_bits", (OWN,), OWN, evaluate_vector=vectors.mask_bits)
 """Packs a vector of bools into the bits of a u64."""

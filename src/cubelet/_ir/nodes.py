@@ -113,6 +113,8 @@ class Buffer:
     """The shape that the user declared, which only messages use."""
     data: bytes = b""
     """The contents of a table."""
+    rank: int | None = None
+    """The number of axes of an array argument, whose lengths and strides follow it as slots."""
 
     def __post_init__(self) -> None:
         self.step = self.step or self.element.size

@@ -275,6 +275,15 @@ def atomic_update(code: Opcode, element: Type) -> Opcode | None:
     }.get(code)  # fmt: skip
 
 
+def identity(code: Opcode, type: Type) -> float:
+    """The number that changes no value when an associative operation combines it with one."""
+    if code in (min_, minimum):
+        return np.inf if type.is_float else type.maximum
+    if code in (max_, maximum):
+        return -np.inf if type.is_float else type.minimum
+    return type.wrap(-1) if code is and_ else 1 if code is mul else -0.0 if type.is_float else 0
+
+
 # A unit's position. Each gives an `int`, and `detail` is the axis.
 
 index = Opcode("index", (), OWN, detail=int)

@@ -7,7 +7,7 @@ import functools
 import itertools
 import re
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from cubelet import _cache
@@ -32,14 +32,14 @@ def _baseline() -> toolchain.Processor:
     return toolchain.Processor(llvm.get_process_triple(), "", "")
 
 
-def link(code: bytes, entry: str, owner: object) -> int:
-    """Load an object file for as long as `owner` lives, and give the address of `entry`."""
+def link(code: bytes, names: Sequence[str], owner: object) -> list[int]:
+    """Load an object file for as long as `owner` lives, and give its functions' addresses."""
     with compiling:
         while _dropped:
             _dropped.pop().close()
-        linked = _link(llvm.JITLibraryBuilder().add_object_img(code), entry)
+        linked = _link(llvm.JITLibraryBuilder().add_object_img(code), *names)
         weakref.finalize(owner, _dropped.append, linked).atexit = False
-    return int(linked[entry])
+    return [int(linked[name]) for name in names]
 
 
 def _link(library: Any, *exports: str) -> Any:

@@ -1,7 +1,99 @@
 	.file	"<string>"
+	.section	.rodata.cst4,"aM",@progbits,4
+	.p2align	2, 0x0
+.LCPI0_0:
+	.long	0x80000000
+	.text
+	.globl	fill_0
+	.p2align	4
+	.type	fill_0,@function
+fill_0:
+	xorl	%eax, %eax
+	vbroadcastss	.LCPI0_0(%rip), %ymm0
+	.p2align	4
+.LBB0_1:
+	vmovups	%ymm0, 32(%rdi,%rax)
+	vmovups	%ymm0, (%rdi,%rax)
+	addq	$64, %rax
+	cmpq	%rsi, %rax
+	jb	.LBB0_1
+	vzeroupper
+	retq
+.Lfunc_end0:
+	.size	fill_0, .Lfunc_end0-fill_0
+
+	.section	.rodata.cst4,"aM",@progbits,4
+	.p2align	2, 0x0
+.LCPI1_0:
+	.long	2147483648
+	.text
+	.globl	merge_0
+	.p2align	4
+	.type	merge_0,@function
+merge_0:
+	testq	%rcx, %rcx
+	je	.LBB1_6
+	xorl	%r8d, %r8d
+	jmp	.LBB1_2
+	.p2align	4
+.LBB1_5:
+	addq	$4, %r8
+	cmpq	%rdx, %r8
+	jae	.LBB1_10
+.LBB1_2:
+	vmovd	(%rsi,%r8), %xmm0
+	vmovd	%xmm0, %eax
+	negl	%eax
+	jo	.LBB1_5
+	movl	(%rdi,%r8), %ecx
+	.p2align	4
+.LBB1_4:
+	vmovd	%ecx, %xmm1
+	vaddss	%xmm0, %xmm1, %xmm1
+	vmovd	%xmm1, %r9d
+	movl	%ecx, %eax
+	lock		cmpxchgl	%r9d, (%rdi,%r8)
+	cmpl	%ecx, %eax
+	movl	%eax, %ecx
+	jne	.LBB1_4
+	jmp	.LBB1_5
+.LBB1_6:
+	xorl	%eax, %eax
+	vpbroadcastd	.LCPI1_0(%rip), %ymm0
+	vpxor	%xmm1, %xmm1, %xmm1
+	jmp	.LBB1_7
+	.p2align	4
+.LBB1_9:
+	addq	$64, %rax
+	cmpq	%rdx, %rax
+	jae	.LBB1_10
+.LBB1_7:
+	vmovdqu	(%rsi,%rax), %ymm2
+	vmovdqu	32(%rsi,%rax), %ymm5
+	vpcmpgtd	%ymm0, %ymm2, %ymm3
+	vpcmpgtd	%ymm0, %ymm5, %ymm4
+	vpcmpgtd	%ymm4, %ymm1, %ymm6
+	vpcmpgtd	%ymm3, %ymm1, %ymm7
+	vpackssdw	%ymm6, %ymm7, %ymm6
+	vpmovmskb	%ymm6, %ecx
+	testl	%ecx, %ecx
+	je	.LBB1_9
+	vmaskmovps	(%rdi,%rax), %ymm3, %ymm6
+	vmaskmovps	32(%rdi,%rax), %ymm4, %ymm7
+	vaddps	%ymm5, %ymm7, %ymm5
+	vaddps	%ymm2, %ymm6, %ymm2
+	vmaskmovps	%ymm2, %ymm3, (%rdi,%rax)
+	vmaskmovps	%ymm5, %ymm4, 32(%rdi,%rax)
+	jmp	.LBB1_9
+.LBB1_10:
+	vzeroupper
+	retq
+.Lfunc_end1:
+	.size	merge_0, .Lfunc_end1-merge_0
+
 	.section	.rodata.cst32,"aM",@progbits,32
 	.p2align	5, 0x0
-.LCPI0_0:
+.LCPI2_0:
 	.long	16
 	.long	17
 	.long	18
@@ -10,7 +102,7 @@
 	.long	21
 	.long	22
 	.long	23
-.LCPI0_1:
+.LCPI2_1:
 	.long	0
 	.long	1
 	.long	2
@@ -19,7 +111,7 @@
 	.long	5
 	.long	6
 	.long	7
-.LCPI0_2:
+.LCPI2_2:
 	.long	24
 	.long	25
 	.long	26
@@ -28,7 +120,7 @@
 	.long	29
 	.long	30
 	.long	31
-.LCPI0_3:
+.LCPI2_3:
 	.long	8
 	.long	9
 	.long	10
@@ -39,7 +131,7 @@
 	.long	15
 	.section	.rodata.cst4,"aM",@progbits,4
 	.p2align	2, 0x0
-.LCPI0_4:
+.LCPI2_4:
 	.long	0x80000000
 	.text
 	.p2align	4
@@ -48,63 +140,70 @@ body:
 	pushq	%rbp
 	pushq	%r15
 	pushq	%r14
+	pushq	%r13
+	pushq	%r12
 	pushq	%rbx
-	movq	64(%rsp), %rdi
-	movq	56(%rsp), %r8
-	movq	48(%rsp), %r9
-	movq	40(%rsp), %r10
-	vmovdqa	.LCPI0_0(%rip), %ymm0
-	vmovdqa	.LCPI0_1(%rip), %ymm1
-	vmovdqa	.LCPI0_2(%rip), %ymm2
-	vmovdqa	.LCPI0_3(%rip), %ymm3
+	movq	80(%rsp), %r8
+	movq	72(%rsp), %r9
+	movq	64(%rsp), %r10
+	movq	56(%rsp), %r11
+	movq	72(%rdi), %r14
+	movq	%rdi, -8(%rsp)
+	movq	80(%rdi), %rbx
+	vmovdqa	.LCPI2_0(%rip), %ymm0
+	vmovdqa	.LCPI2_1(%rip), %ymm1
+	vmovdqa	.LCPI2_2(%rip), %ymm2
+	vmovdqa	.LCPI2_3(%rip), %ymm3
 	vpxor	%xmm4, %xmm4, %xmm4
-	vbroadcastss	.LCPI0_4(%rip), %ymm5
-	jmp	.LBB0_1
+	vbroadcastss	.LCPI2_4(%rip), %ymm5
+	jmp	.LBB2_1
 	.p2align	4
-.LBB0_12:
+.LBB2_14:
 	incq	%rsi
 	cmpq	%rdx, %rsi
-	jge	.LBB0_13
-.LBB0_1:
-	movl	%esi, %r11d
-	shll	$6, %r11d
-	movl	$0, (%rdi)
-	movl	$0, 64(%rdi)
-	jmp	.LBB0_2
+	jge	.LBB2_15
+.LBB2_1:
+	movl	%esi, %r15d
+	shll	$6, %r15d
+	movl	$0, (%r8)
+	movl	$0, 64(%r8)
+	jmp	.LBB2_2
 	.p2align	4
-.LBB0_11:
+.LBB2_13:
 	testl	%ebp, %ebp
-	je	.LBB0_12
-.LBB0_2:
-	xorl	%ebx, %ebx
+	je	.LBB2_14
+.LBB2_2:
+	xorl	%r12d, %r12d
 	xorl	%ebp, %ebp
-	jmp	.LBB0_3
-	.p2align	4
-.LBB0_9:
-	movl	$-1, (%r14)
-.LBB0_10:
-	incq	%rbx
-	cmpq	$2, %rbx
-	movl	$1, %ebx
-	jae	.LBB0_11
-.LBB0_3:
-	movq	%rbx, %rax
+	jmp	.LBB2_3
+.LBB2_8:
+	vaddss	(%r9), %xmm6, %xmm6
+	vmovss	%xmm6, (%r9)
+.LBB2_11:
+	movl	$-1, (%r13)
+.LBB2_12:
+	incq	%r12
+	cmpq	$2, %r12
+	movl	$1, %r12d
+	jae	.LBB2_13
+.LBB2_3:
+	movq	%r12, %rax
 	shlq	$6, %rax
-	leaq	(%rdi,%rax), %r14
-	movl	(%rdi,%rax), %eax
+	leaq	(%r8,%rax), %r13
+	movl	(%r8,%rax), %eax
 	cmpl	$1, %eax
-	je	.LBB0_6
+	je	.LBB2_6
 	testl	%eax, %eax
-	jne	.LBB0_10
-	movl	%ebx, %eax
+	jne	.LBB2_12
+	movl	%r12d, %eax
 	shll	$5, %eax
-	movl	%eax, 4(%r14)
-	leal	(%r11,%rax), %ecx
+	movl	%eax, 4(%r13)
+	leal	(%r15,%rax), %ecx
 	movslq	%ecx, %rcx
-	vmovups	(%r10,%rcx,4), %ymm6
-	vmovups	32(%r10,%rcx,4), %ymm7
-	vaddps	96(%r10,%rcx,4), %ymm7, %ymm7
-	vaddps	64(%r10,%rcx,4), %ymm6, %ymm6
+	vmovups	(%r11,%rcx,4), %ymm6
+	vmovups	32(%r11,%rcx,4), %ymm7
+	vaddps	96(%r11,%rcx,4), %ymm7, %ymm7
+	vaddps	64(%r11,%rcx,4), %ymm6, %ymm6
 	vaddps	%ymm7, %ymm6, %ymm6
 	vextractf128	$1, %ymm6, %xmm7
 	vaddps	%xmm7, %xmm6, %xmm6
@@ -113,20 +212,21 @@ body:
 	vmovshdup	%xmm6, %xmm7
 	vaddss	%xmm7, %xmm6, %xmm6
 	shrl	$3, %eax
-	vmovss	%xmm6, (%r9,%rax)
-	movl	$1, (%r14)
+	vmovss	%xmm6, (%r10,%rax)
+	movl	$1, (%r13)
 	movl	$1, %ebp
-	jmp	.LBB0_10
+	jmp	.LBB2_12
 	.p2align	4
-.LBB0_6:
+.LBB2_6:
 	xorl	%eax, %eax
-	subl	4(%r14), %eax
+	subl	4(%r13), %eax
 	cmpl	$31, %eax
-	ja	.LBB0_9
-	vmovss	(%r9), %xmm6
-	vaddss	4(%r9), %xmm6, %xmm6
+	ja	.LBB2_11
+	incq	%rbx
+	vmovss	(%r10), %xmm6
+	vaddss	4(%r10), %xmm6, %xmm6
 	vbroadcastss	%xmm6, %ymm6
-	vpbroadcastd	4(%r14), %ymm7
+	vpbroadcastd	4(%r13), %ymm7
 	vpaddd	%ymm0, %ymm7, %ymm8
 	vpaddd	%ymm1, %ymm7, %ymm9
 	vpaddd	%ymm2, %ymm7, %ymm10
@@ -148,27 +248,33 @@ body:
 	vaddps	%xmm7, %xmm6, %xmm6
 	vmovshdup	%xmm6, %xmm7
 	vaddss	%xmm7, %xmm6, %xmm6
-	movl	(%r8), %ecx
+	testq	%r14, %r14
+	jne	.LBB2_8
+	movl	(%r9), %ecx
 	.p2align	4
-.LBB0_8:
+.LBB2_10:
 	vmovd	%ecx, %xmm7
 	vaddss	%xmm6, %xmm7, %xmm7
-	vmovd	%xmm7, %r15d
+	vmovd	%xmm7, %edi
 	movl	%ecx, %eax
-	lock		cmpxchgl	%r15d, (%r8)
+	lock		cmpxchgl	%edi, (%r9)
 	cmpl	%ecx, %eax
 	movl	%eax, %ecx
-	jne	.LBB0_8
-	jmp	.LBB0_9
-.LBB0_13:
+	jne	.LBB2_10
+	jmp	.LBB2_11
+.LBB2_15:
+	movq	-8(%rsp), %rax
+	movq	%rbx, 80(%rax)
 	popq	%rbx
+	popq	%r12
+	popq	%r13
 	popq	%r14
 	popq	%r15
 	popq	%rbp
 	vzeroupper
 	retq
-.Lfunc_end0:
-	.size	body, .Lfunc_end0-body
+.Lfunc_end2:
+	.size	body, .Lfunc_end2-body
 
 	.globl	cubelet_cube_sum
 	.p2align	4
@@ -185,7 +291,7 @@ cubelet_cube_sum:
 	addq	$32, %rsp
 	popq	%rax
 	retq
-.Lfunc_end1:
-	.size	cubelet_cube_sum, .Lfunc_end1-cubelet_cube_sum
+.Lfunc_end3:
+	.size	cubelet_cube_sum, .Lfunc_end3-cubelet_cube_sum
 
 	.section	".note.GNU-stack","",@progbits

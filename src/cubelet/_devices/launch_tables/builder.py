@@ -58,6 +58,8 @@ class TableBuilder:
         self._words: list[int] = []
         self._objects: list[object] = []
         self._references = 0
+        self.arrays: list[int] = []
+        """The register of each array argument."""
         self.has_tensors = False
         self.written_tensors: list[int] = []
         """The registers of the PyTorch tensors that the kernel writes."""

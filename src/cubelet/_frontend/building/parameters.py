@@ -42,6 +42,7 @@ def declare_array(builder: TypedBuilder, name: str, argument: ArrayArgument) -> 
         alignment=argument.alignment,
         step=argument.step,
         group=argument.group,
+        rank=argument.ndim,
     )
     builder.kernel.parameters.append(buffer)
     reason = (

@@ -22,6 +22,10 @@ class Plan(Enum):
     """A loop whose units walk their own rows loads blocks of those rows, and transposes them."""
     SHORT_ROWS = auto()
     """A kernel is compiled for the short last axes of its arrays and launch, however few rows."""
+    PRIVATE_COPIES = auto()
+    """Each thread does its atomics on a copy of the array, and the copies are merged."""
+    LOCKED_ATOMICS = auto()
+    """Atomics on global arrays use locked instructions, even on one thread."""
 
 
 _forced: ContextVar[Plan | None] = ContextVar("forced plan", default=None)

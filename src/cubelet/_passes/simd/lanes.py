@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from cubelet._ir import machine, ops, types
 from cubelet._ir.builder import TRUE, Builder
-from cubelet._ir.nodes import Constant, Flag, Kernel, Undefined, Value
+from cubelet._ir.nodes import Buffer, Constant, Flag, Kernel, Undefined, Value
 from cubelet._ir.types import Type
 from cubelet._passes.analysis.effects import effects
 from cubelet._passes.analysis.uniformity import Uniformity
@@ -60,8 +60,10 @@ class Gang:
         self.builder = builder
         self.emit = builder.emit
         self.width = kernel.gang
+        self.slot_of = kernel.parameters.index
         self.mask: Lanes = EVERYONE
         self.held: dict[Value, Lanes] = {}
+        self.stack_arrays: dict[object, Buffer] = {}
 
     def __getitem__(self, value: Value) -> Lanes:
         return self.held.get(value) or Linear(value)

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import math
-
 from cubelet._ir import machine, ops, types
 from cubelet._ir.builder import TRUE
 from cubelet._ir.nodes import Flag, Op, Value
 from cubelet._ir.opcode import Opcode
-from cubelet._ir.types import Type
 from cubelet._passes.simd.lanes import Gang, Lanes, Linear, Varying, is_uniform
 
 
@@ -22,19 +19,9 @@ def reduce(gang: Gang, op: Op) -> Lanes:
 
 def reduce_active(gang: Gang, code: Opcode, lanes: Lanes) -> Value:
     vector = gang.vector(lanes)
-    filled = gang.emit(ops.select, gang.vector(gang.mask), vector, _identity(code, vector.type))
+    identity = ops.identity(code, vector.type)
+    filled = gang.emit(ops.select, gang.vector(gang.mask), vector, identity)
     return gang.emit(ops.reduce, filled, detail=code)
-
-
-def _identity(code: Opcode, type: Type) -> float:
-    """The identity element of a reduction, which fills the inactive lanes."""
-    if code is ops.add:
-        return -0.0
-    if code is ops.mul:
-        return 1
-    if code in (ops.min_, ops.minimum):
-        return math.inf if type.is_float else type.maximum
-    return -math.inf if type.is_float else type.minimum
 
 
 def shuffle(gang: Gang, op: Op) -> Lanes:

@@ -80,6 +80,7 @@ class ArgumentSteps:
         if adapter is None or view.borrowed or not is_ordinary:
             raise UnsuitableError
         table.require_type(source, type(value))
+        table.arrays.append(source)
         is_written = index in self._written
         array = ExampleArray(source, self._slot, value, view, alignment, lanes, is_written)
         self.bounds.append(adapter.add_steps(table, array))

@@ -30,6 +30,7 @@ from cubelet._passes.simd import form_gangs
 from cubelet._passes.simd.assign_units import lay_out_for_cpu
 from cubelet._passes.simd.width import is_streaming, widest_for_cpu, width_for_cpu
 from cubelet._targets.cpu.emitter import CpuEmitter
+from cubelet._targets.cpu.passes.atomic_arrays import AtomicArrays
 from cubelet._targets.cpu.passes.polls import add_polls
 from cubelet._targets.cpu.passes.prefetch import prefetch
 from cubelet._targets.interface import Artifact
@@ -39,6 +40,9 @@ def compile_kernel(pipeline: Pipeline) -> Artifact:
     kernel, host, half = pipeline.kernel, toolchain.host(), frozenset({types.f16})
     hardware = Hardware(half, half) if host.converts_f16 else Hardware()
     optimise(pipeline, Traits(hardware, widest_for_cpu, registers=32, has_calls=True))
+    arrays = AtomicArrays(kernel)
+    if pipeline.stages is not None:
+        pipeline.remarks |= arrays.remarks()
     width = width_for_cpu(kernel, pipeline.target.plane_dim, host.register_bits)
     gangs = -(-math.prod(kernel.cube_dim or ()) // width)
     cost = straight_cost(kernel.body)
@@ -53,17 +57,22 @@ def compile_kernel(pipeline: Pipeline) -> Artifact:
         "instructions", lambda k: lower_to_instructions(k, RULES, tests_bool_vectors=True)
     )
     readable = pipeline.stages is not None
-    program = _generate(kernel, host, cost and cost * gangs, readable=readable)
+    program = _generate(kernel, host, arrays, cost and cost * gangs, readable=readable)
     return Artifact(
         program, program.code.decode() if readable else "", pipeline.text_after("hoist")
     )
 
 
 def _generate(
-    kernel: Kernel, processor: Processor, task_cost: int | None, *, readable: bool
+    kernel: Kernel,
+    processor: Processor,
+    arrays: AtomicArrays,
+    task_cost: int | None,
+    *,
+    readable: bool,
 ) -> Program:
     """Run LLVM. If `readable`, the result holds assembly text, which cannot be loaded."""
-    emitter = CpuEmitter(kernel, processor)
+    emitter = CpuEmitter(kernel, processor, arrays)
     return Program(
         kernel.name,
         emitter.entry,
@@ -75,4 +84,7 @@ def _generate(
         scratch_bytes=emitter.scratch_bytes,
         task_cost=task_cost,
         polls=emitter.polling is not None,
+        slot_count=len(kernel.parameters),
+        atomic_arrays=arrays.described(),
+        locking=arrays.locking,
     )

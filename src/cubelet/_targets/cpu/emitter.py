@@ -11,11 +11,14 @@ from cubelet._codegen.llvm.emitter import Emitter, aligned, symbol
 from cubelet._codegen.llvm.outlining import Outliner
 from cubelet._codegen.llvm.toolchain import Processor
 from cubelet._codegen.llvm.writer import Term, Writer
+from cubelet._codegen.program import Locking
 from cubelet._ir import machine, ops, types
 from cubelet._ir.nodes import Buffer, Kernel, Op, Space, Value
 from cubelet._ir.types import Type
 from cubelet._targets.cpu import operations, polling, software_fma
 from cubelet._targets.cpu.coroutines import BARRIERS, Scheduler
+from cubelet._targets.cpu.passes.atomic_arrays import AtomicArrays
+from cubelet._targets.cpu.private_atomics import PrivateAtomics, locked
 
 # A larger local array could overflow a worker thread's stack.
 _LARGEST_ON_STACK = 4096
@@ -27,7 +30,7 @@ class CpuEmitter(Emitter):
     # With `arcp`, LLVM would use estimates that turn 1 / sqrt(0) into NaN.
     fast_math = "reassoc nsz contract "
 
-    def __init__(self, kernel: Kernel, processor: Processor) -> None:
+    def __init__(self, kernel: Kernel, processor: Processor, arrays: AtomicArrays) -> None:
         outliner = Outliner(kernel, _OPERATIONS_IN_A_PART, pinned=BARRIERS)
         writer = Writer(processor.mask_bits, has_vector_unit=True)
         super().__init__(kernel, writer, outliner)
@@ -44,6 +47,14 @@ class CpuEmitter(Emitter):
             self.polling = polls = polling.Polling(self.writer)
             self.definitions["@poll"] = polling.DEFINITION
             self.handlers[machine.poll] = lambda op: polls.count(op.detail)
+        self.private_atomics: PrivateAtomics | None = None
+        if arrays.merges and arrays.locking is not Locking.ALWAYS:
+            self.private_atomics = private = PrivateAtomics(self.writer, kernel, arrays.merges)
+            self.handlers[machine.is_private] = lambda op: private.flags[op.detail]
+            self.handlers[machine.count_updates] = lambda op, more: private.count(op.detail, more)
+        else:
+            self.handlers[machine.is_private] = lambda _: writer.constant(types.boolean, False)
+            self.handlers[machine.count_updates] = lambda *_: None
         self.handlers |= {
             machine.task_bound: lambda op: self.writer.term(
                 types.i64, ("%first", "%end")[op.detail]
@@ -110,6 +121,10 @@ class CpuEmitter(Emitter):
                 value = w.value(stored, f"load {w.spell(stored)}, ptr {pointer}")
                 self.terms[parameter] = self.cast(value, parameter.type)
         self.region(self.kernel.body)
+        copying = []
+        if self.private_atomics:
+            self.private_atomics.finish()
+            copying = self.private_atomics.functions(self.processor, self.attributes)
         w.do("ret void")
 
         common = "ptr %slots, i64 %first, i64 %end, ptr %scratch, ptr %reports, ptr %watch"
@@ -118,6 +133,7 @@ class CpuEmitter(Emitter):
         entry.do(f"call void @body({common}{arguments})")
         entry.do("ret void")
         return self.module(
+            *copying,
             w.function(
                 f"define internal void @body({common}{parameters}) noinline {self.attributes}"
             ),
@@ -138,6 +154,8 @@ class CpuEmitter(Emitter):
         names = [*super().ambient(), "i64 %first", "i64 %end"]
         if self.polling:
             names += ["ptr %watch", self.polling.countdown]
+        if self.private_atomics:
+            names += self.private_atomics.ambient()
         if self.scheduler and self.scheduler.frame:
             names.append(self.scheduler.frame)
         return names
@@ -154,9 +172,11 @@ class CpuEmitter(Emitter):
 
     def atomic(self, op: Op, address: str, values: Sequence[Term]) -> Term:
         w, type = self.writer, op.buffer.element
-        if op.buffer.space is Space.GLOBAL:
-            return atomics.atomic(w, op.code, type, address, values, "", self.compute)
-        return atomics.unshared(w, op.code, type, address, values, self.compute)
+        if op.buffer.space is not Space.GLOBAL:
+            return atomics.unshared(w, op.code, type, address, values, self.compute)
+        if self.private_atomics:
+            return self.private_atomics.atomic(op, address, values)
+        return locked(w, op.code, type, address, values)
 
     def use(self, value: Value, user: Op) -> Term:
         if self.scheduler and (user, value) in self.scheduler.reloads:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import platform
+import sys
 from collections.abc import Callable, Sequence
 
 from cubelet._codegen.program import Program
@@ -49,7 +50,12 @@ class CpuBackend(HostBackend):
     def load(self, program: Program, address_slots: Sequence[int]) -> Executable:
         from cubelet._targets.cpu.device.executable import CpuExecutable
 
-        return CpuExecutable(program)
+        return CpuExecutable(program, address_slots)
+
+    def release_memory(self) -> None:
+        super().release_memory()
+        if loaded := sys.modules.get(f"{__package__}.atomic_launch"):
+            loaded.release_memory()
 
     def record(self, steps: Sequence[Step]) -> Callable[[], None]:
         with unforked():

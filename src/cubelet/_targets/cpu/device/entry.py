@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cubelet._codegen.program import Word
 from cubelet._devices.records import FAULT_WORDS
+from cubelet._targets.cpu.device.ownership import is_private
+from cubelet._targets.cpu.device.pool import HAS_PRIVATE_ARRAYS
 from cubelet._targets.cpu.device.reporting import FAULT
 
 if TYPE_CHECKING:
@@ -32,9 +34,12 @@ class CpuEntry(NamedTuple):
     """The pool, or zero until it has started, and the main thread's identifier."""
     raise_error: Callable[[int, int], None]
     """Raises the launch's error, given the result of `run` and the address of the reports."""
+    atomic_arrays: tuple[int, ...]
+    """The numbers of the arrays that atomics use."""
 
     def add_launch(self, table: TableBuilder, extents: int, views: Sequence[View]) -> None:
         table.keep(self)
+        flags = _privacy_steps(table, self.atomic_arrays, views)
         table.launch(
             run_on_cpu,
             extents,
@@ -45,8 +50,22 @@ class CpuEntry(NamedTuple):
             self.shared_tasks,
             ctypes.addressof(self.threads),
             id(self.raise_error),
+            flags,
             registers=FAULT + FAULT_WORDS,
         )
+
+
+def privacy_flag(views: Sequence[View], numbers: Sequence[int]) -> int:
+    return HAS_PRIVATE_ARRAYS * all(is_private(views[number]) for number in numbers)
+
+
+def _privacy_steps(table: TableBuilder, numbers: Sequence[int], views: Sequence[View]) -> int:
+    """The example's flag, and guards for it."""
+    for number in numbers:
+        table.require_identity(
+            table.call(is_private, table.arrays[number]), is_private(views[number])
+        )
+    return privacy_flag(views, numbers)
 
 
 def run_on_cpu(
@@ -60,6 +79,7 @@ def run_on_cpu(
     shared_tasks: Int64,
     threads: Int64,
     raise_error: Int64,
+    flags: Int64,
 ) -> None:
     """The last step of a launch table. The launch's reports go `into` registers."""
     tasks, reports = m.count_tasks(rank, gang, gang_axis), m.registers.at(into)
@@ -70,8 +90,8 @@ def run_on_cpu(
     reports[int(Word.FAULT_ADDRESS)] = reports.at(FAULT)
     unused_bits = 64 - 8 * ctypes.sizeof(ctypes.c_ulong)
     is_main = ((m.invoke("PyThread_get_thread_ident") - main_thread) << unused_bits).equals(0)
-    pool = is_shared.choose(workers, 0)
-    failed = m.invoke(run, pool, plan, m.registers, tasks, reports, is_main, result="i32")
+    helpers, flags = is_shared.choose(workers, 0), flags | is_main
+    failed = m.invoke(run, helpers, plan, m.registers, tasks, reports, flags, result="i32")
     with m.when(failed | reports[FAULT]), m.when(m.invoke("PyErr_Occurred").equals(0)):
         arguments = m.invoke("PyTuple_New", 2)
         m.finish_unless(arguments)

@@ -13,15 +13,15 @@ from cubelet._devices import host
 from cubelet._devices.protocol import Queued, Step
 from cubelet._native import jit
 from cubelet._targets.cpu.device import pool
-from cubelet._targets.cpu.device.entry import CpuEntry
+from cubelet._targets.cpu.device.entry import CpuEntry, privacy_flag
 from cubelet._targets.cpu.device.reporting import FAULT, new_reports
 
 # `replay` returns -1, or twice the number of the launch that failed plus its status from `run`.
 _SOURCE = f"""
-%Launch = type {{ptr, ptr, i64, i64}}
+%Launch = type {{ptr, ptr, i64, i64, ptr, i32}}
 declare ptr @PyErr_Occurred()
 declare i32 @PyErr_CheckSignals()
-define i64 @replay(ptr %launches, i64 %count, ptr %run, ptr %pool, ptr %reports, i32 %hears) {{
+define i64 @replay(ptr %launches, i64 %count, ptr %pool, ptr %reports, i32 %hears) {{
 entry:
   %fault.at = getelementptr i64, ptr %reports, i64 {FAULT}
   br label %next
@@ -33,9 +33,12 @@ next:
   %slots = extractvalue %Launch %launch, 1
   %tasks = extractvalue %Launch %launch, 2
   %shared_tasks = extractvalue %Launch %launch, 3
+  %run = extractvalue %Launch %launch, 4
+  %own_flags = extractvalue %Launch %launch, 5
+  %flags = or i32 %own_flags, %hears
   %is_shared = icmp sge i64 %tasks, %shared_tasks
   %workers = select i1 %is_shared, ptr %pool, ptr null
-  %status = call i32 %run(ptr %workers, ptr %plan, ptr %slots, i64 %tasks, ptr %reports, i32 %hears)
+  %status = call i32 %run(ptr %workers, ptr %plan, ptr %slots, i64 %tasks, ptr %reports, i32 %flags)
   %failed = zext i32 %status to i64
   %fault = load i64, ptr %fault.at
   %error = call ptr @PyErr_Occurred()
@@ -63,20 +66,21 @@ done:
 
 @functools.cache
 def _native() -> Callable[..., int]:
-    kind = ctypes.PYFUNCTYPE(c_int64, c_void_p, c_int64, c_void_p, c_void_p, c_void_p, c_int32)
+    kind = ctypes.PYFUNCTYPE(c_int64, c_void_p, c_int64, c_void_p, c_void_p, c_int32)
     return kind(jit.link_for_good("replay", lambda: _SOURCE, "replay")["replay"])
 
 
 class _NativeSequence:
     def __init__(self, launches: Sequence[tuple[Queued, CpuEntry]]) -> None:
         self._launches = launches
-        self._replay, self._run = _native(), pool.native().run_address
+        self._replay = _native()
         self._is_shared = False
         words: list[Any] = []
         for step, entry in launches:
             tasks = step.executable.tasks(step.extents)
             slots = ctypes.cast(step.slots, c_void_p).value  # type: ignore[arg-type]
             words += [ctypes.addressof(entry.plan), slots, tasks, entry.shared_tasks]
+            words += [entry.run, privacy_flag(step.views, entry.atomic_arrays)]
             self._is_shared |= tasks >= entry.shared_tasks
         self._words = (c_uint64 * len(words))(*words)
 
@@ -85,7 +89,7 @@ class _NativeSequence:
         address = ctypes.addressof(reports)
         workers = pool.workers() if self._is_shared else None
         result = self._replay(
-            self._words, len(self._launches), self._run, workers, address, pool.handles_signals()
+            self._words, len(self._launches), workers, address, pool.handles_signals()
         )
         if result >= 0:
             number, failed = divmod(result, 2)

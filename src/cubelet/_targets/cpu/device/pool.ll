@@ -2,18 +2,22 @@
 ; to the workers whenever no other job has them. `pool.py` adds `@now`, a clock in nanoseconds,
 ; and the functions of `float_mode.py`.
 
-; entry, scratch bytes, grain: the fewest tasks worth claiming
-%Plan = type { ptr, i64, i64 }
+; 0 entry, 1 scratch bytes, 2 grain: the fewest tasks worth claiming, 3 batch: the tasks that run
+; best together, which a thread claims at once if that leaves enough for the others
+%Plan = type { ptr, i64, i64, i64 }
+
+; 0 first task, 1 end, 2 the most threads to use, 3 the time after which no more tasks should start
+%Range = type { i64, i64, i64, i64 }
 
 ; 0 next task, 1 padding (the counter has a cache line to itself), 2 tasks, 3 plan, 4 slots,
-; 5 reports, 6 threads, 7 out of memory, 8 interrupted
-%Job = type { i64, [7 x i64], i64, ptr, ptr, ptr, i64, i32, i32 }
+; 5 reports, 6 threads, 7 out of memory, 8 interrupted, 9 the threads that have joined
+%Job = type { i64, [7 x i64], i64, ptr, ptr, ptr, i64, i32, i32, i64 }
 
 ; One for each thread on a job. The kernel knows the first three fields.
 ; 0 the function that it polls, 1 whether it must stop, 2 the work to do between polls, 3 job,
 ; 4 Python's state of this thread if it handles signals, 5 when to handle them next, 6 when it last
-; polled
-%Watch = type { ptr, i64, i64, ptr, ptr, i64, i64 }
+; polled, 7 its number in the job, which is 0 for the caller
+%Watch = type { ptr, i64, i64, ptr, ptr, i64, i64, i64 }
 
 ; 0 state, 1 job, 2 taken by a caller, 3 the lock that caller sleeps on, 4 count, 5 workers
 ; The state is 1 while the job is open to workers, plus 2 while its caller sleeps, plus 4 for
@@ -99,7 +103,7 @@ done:
 }
 
 ; Opens a job to the workers, unless another has them. Tells whether it did.
-define internal i1 @offer(ptr %pool, ptr %job) {
+define internal i1 @offer(ptr %pool, ptr %job, i64 %most) {
 entry:
   %taken.at = getelementptr %Pool, ptr %pool, i32 0, i32 2
   %was = atomicrmw xchg ptr %taken.at, i64 1 acquire
@@ -108,7 +112,8 @@ entry:
 open:
   %count.at = getelementptr %Pool, ptr %pool, i32 0, i32 4
   %count = load i64, ptr %count.at
-  %threads = add i64 %count, 1
+  %all = add i64 %count, 1
+  %threads = call i64 @llvm.smin.i64(i64 %all, i64 %most)
   %threads.at = getelementptr %Job, ptr %job, i32 0, i32 6
   store i64 %threads, ptr %threads.at
   %job.at = getelementptr %Pool, ptr %pool, i32 0, i32 1
@@ -152,8 +157,10 @@ define internal void @cancel(ptr %job) {
   ret void
 }
 
-define internal void @watch(ptr %watch, ptr %job, ptr %python) {
+define internal void @watch(ptr %watch, ptr %job, ptr %python, i64 %number) {
   store ptr @poll, ptr %watch
+  %number.at = getelementptr %Watch, ptr %watch, i32 0, i32 7
+  store i64 %number, ptr %number.at
   %stop.at = getelementptr %Watch, ptr %watch, i32 0, i32 1
   store i64 0, ptr %stop.at
   %job.at = getelementptr %Watch, ptr %watch, i32 0, i32 3
@@ -245,30 +252,39 @@ entry:
   %kernel = load ptr, ptr %plan
   %grain.at = getelementptr %Plan, ptr %plan, i32 0, i32 2
   %grain = load i64, ptr %grain.at
+  %batch.at = getelementptr %Plan, ptr %plan, i32 0, i32 3
+  %batch = load i64, ptr %batch.at
   %bytes.at = getelementptr %Plan, ptr %plan, i32 0, i32 1
   %bytes = load i64, ptr %bytes.at
   %padded = add i64 %bytes, 64
-  %memory = call ptr @PyMem_RawMalloc(i64 %padded)
+  %needs_memory = icmp ne i64 %bytes, 0
+  br i1 %needs_memory, label %allocate, label %begin
+allocate:
+  %allocated = call ptr @PyMem_RawMalloc(i64 %padded)
+  %no_memory = icmp eq ptr %allocated, null
+  br i1 %no_memory, label %fail, label %begin
+begin:
+  %memory = phi ptr [null, %entry], [%allocated, %allocate]
   %address = ptrtoint ptr %memory to i64
   %negated = sub i64 0, %address
   %padding = and i64 %negated, 63
   %scratch = getelementptr i8, ptr %memory, i64 %padding
   %began = call i64 @now()
   %deadline = add i64 %began, 20000000
-  %no_memory = icmp eq ptr %memory, null
-  br i1 %no_memory, label %fail, label %claim
+  br label %claim
 fail:
   %failed.at = getelementptr %Job, ptr %job, i32 0, i32 7
   store atomic i32 1, ptr %failed.at monotonic, align 4
   call void @cancel(ptr %job)
   ret i1 false
 claim:
-  %before = phi i64 [%began, %entry], [%after, %run]
+  %before = phi i64 [%began, %begin], [%after, %run]
   %seen = load atomic i64, ptr %job monotonic, align 8
   %remaining = sub i64 %tasks, %seen
   %share = sdiv i64 %remaining, %shares
   %limit = load i64, ptr %limit.at
-  %capped = call i64 @llvm.smin.i64(i64 %share, i64 %limit)
+  %wanted = call i64 @llvm.smax.i64(i64 %limit, i64 %batch)
+  %capped = call i64 @llvm.smin.i64(i64 %share, i64 %wanted)
   %size = call i64 @llvm.smax.i64(i64 %capped, i64 %grain)
   %first = atomicrmw add ptr %job, i64 %size monotonic
   %got_some = icmp slt i64 %first, %tasks
@@ -331,12 +347,18 @@ inside:
   %job.at = getelementptr %Pool, ptr %pool, i32 0, i32 1
   %job = load ptr, ptr %job.at
   store i64 0, ptr %limit
-  call void @watch(ptr %watch, ptr %job, ptr null)
+  %joined.at = getelementptr %Job, ptr %job, i32 0, i32 9
+  %number = atomicrmw add ptr %joined.at, i64 1 monotonic
+  call void @watch(ptr %watch, ptr %job, ptr null, i64 %number)
+  %threads.at = getelementptr %Job, ptr %job, i32 0, i32 6
+  %threads = load i64, ptr %threads.at
+  %is_wanted = icmp slt i64 %number, %threads
   %next = load atomic i64, ptr %job monotonic, align 8
   %tasks.at = getelementptr %Job, ptr %job, i32 0, i32 2
   %tasks = load i64, ptr %tasks.at
   %has_tasks = icmp slt i64 %next, %tasks
-  br i1 %has_tasks, label %recruit, label %leave
+  %helps = and i1 %is_wanted, %has_tasks
+  br i1 %helps, label %recruit, label %leave
 recruit:
   call void @wake(ptr %pool)
   br label %busy
@@ -392,19 +414,22 @@ done:
   ret ptr %pool
 }
 
-; Runs a launch, alone if `%pool` is null. It is called with the GIL, and releases it meanwhile.
-; It returns 1 if memory ran out, and leaves an exception set if a signal handler raised one.
-; Either way no thread is still running the kernel.
-define i32 @run(ptr %pool, ptr %plan, ptr %slots, i64 %tasks, ptr %reports, i32 %hears_signals) {
+; Runs the tasks in a range without the GIL, alone if `%pool` is null, and moves the range's start
+; past those that ran. `%python` is the caller's thread state if it handles signals. The result is 1
+; if memory ran out, plus 2 if a signal handler raised an exception. Either way no thread is still
+; running the kernel.
+define i64 @share(ptr %pool, ptr %plan, ptr %slots, ptr %range, ptr %reports, ptr %python) {
 entry:
   %job = alloca %Job, align 64
   %limit = alloca i64
   %watch = alloca %Watch
-  %mode = call i64 @enter_default_mode()
   store i64 0, ptr %limit
-  store i64 0, ptr %job
+  %first = load i64, ptr %range
+  store i64 %first, ptr %job
+  %end.at = getelementptr %Range, ptr %range, i32 0, i32 1
+  %end = load i64, ptr %end.at
   %tasks.at = getelementptr %Job, ptr %job, i32 0, i32 2
-  store i64 %tasks, ptr %tasks.at
+  store i64 %end, ptr %tasks.at
   %plan.at = getelementptr %Job, ptr %job, i32 0, i32 3
   store ptr %plan, ptr %plan.at
   %slots.at = getelementptr %Job, ptr %job, i32 0, i32 4
@@ -417,11 +442,13 @@ entry:
   store i32 0, ptr %failed.at
   %interrupted.at = getelementptr %Job, ptr %job, i32 0, i32 8
   store i32 0, ptr %interrupted.at
+  %joined.at = getelementptr %Job, ptr %job, i32 0, i32 9
+  store i64 1, ptr %joined.at
+  %most.at = getelementptr %Range, ptr %range, i32 0, i32 2
+  %most = load i64, ptr %most.at
+  %deadline.at = getelementptr %Range, ptr %range, i32 0, i32 3
   %has_pool = icmp ne ptr %pool, null
-  %listens = trunc i32 %hears_signals to i1
-  %python = call ptr @PyEval_SaveThread()
-  %listener = select i1 %listens, ptr %python, ptr null
-  call void @watch(ptr %watch, ptr %job, ptr %listener)
+  call void @watch(ptr %watch, ptr %job, ptr %python, i64 0)
   br label %again
 again:
   %had_workers = phi i1 [false, %entry], [%has_workers, %pause]
@@ -429,7 +456,7 @@ again:
   %wants_workers = and i1 %has_pool, %lacks_workers
   br i1 %wants_workers, label %ask, label %busy
 ask:
-  %granted = call i1 @offer(ptr %pool, ptr %job)
+  %granted = call i1 @offer(ptr %pool, ptr %job, i64 %most)
   br label %busy
 busy:
   %has_workers = phi i1 [%had_workers, %again], [%granted, %ask]
@@ -437,15 +464,43 @@ busy:
   br i1 %more, label %pause, label %finish
 pause:
   call void @poll(ptr %watch)
-  br label %again
+  %time = call i64 @now()
+  %deadline = load atomic i64, ptr %deadline.at monotonic, align 8
+  %has_time = icmp slt i64 %time, %deadline
+  br i1 %has_time, label %again, label %finish
 finish:
+  %unclaimed = atomicrmw xchg ptr %job, i64 %end monotonic
+  %reached = call i64 @llvm.smin.i64(i64 %unclaimed, i64 %end)
+  store i64 %reached, ptr %range
   br i1 %has_workers, label %wait, label %done
 wait:
   call void @withdraw(ptr %pool, ptr %watch)
   br label %done
 done:
+  %failed = load i32, ptr %failed.at
+  %interrupted = load i32, ptr %interrupted.at
+  %twice = shl i32 %interrupted, 1
+  %both = or i32 %failed, %twice
+  %status = zext i32 %both to i64
+  ret i64 %status
+}
+
+; Runs a launch, alone if `%pool` is null. It is called with the GIL, and releases it meanwhile.
+; The lowest bit of `%flags` says whether this thread handles signals. It returns 1 if memory ran
+; out, and leaves an exception set if a signal handler raised one.
+define i32 @run(ptr %pool, ptr %plan, ptr %slots, i64 %tasks, ptr %reports, i32 %flags) {
+  %range = alloca %Range
+  store %Range { i64 0, i64 0, i64 u0x7FFFFFFF, i64 u0x7FFFFFFFFFFFFFFF }, ptr %range
+  %end.at = getelementptr %Range, ptr %range, i32 0, i32 1
+  store i64 %tasks, ptr %end.at
+  %mode = call i64 @enter_default_mode()
+  %listens = trunc i32 %flags to i1
+  %python = call ptr @PyEval_SaveThread()
+  %listener = select i1 %listens, ptr %python, ptr null
+  %status = call i64 @share(ptr %pool, ptr %plan, ptr %slots, ptr %range, ptr %reports, ptr %listener)
   call void @PyEval_RestoreThread(ptr %python)
   call void @restore_mode(i64 %mode)
-  %failed = load i32, ptr %failed.at
+  %narrow = trunc i64 %status to i32
+  %failed = and i32 %narrow, 1
   ret i32 %failed
 }

@@ -25,7 +25,7 @@ from cubelet._targets import backend
 if sys.version_info >= (3, 13):
     _CLOCK = """
 declare i32 @PyTime_PerfCounterRaw(ptr)
-define internal i64 @now() {
+define i64 @now() {
   %result = alloca i64
   call i32 @PyTime_PerfCounterRaw(ptr %result)
   %nanoseconds = load i64, ptr %result
@@ -35,17 +35,25 @@ define internal i64 @now() {
 else:
     _CLOCK = """
 declare i64 @_PyTime_GetPerfCounter()
-define internal i64 @now() {
+define i64 @now() {
   %nanoseconds = call i64 @_PyTime_GetPerfCounter()
   ret i64 %nanoseconds
 }
 """
 
 
+# With PYFUNCTYPE the call holds the GIL, and raises the exception that it leaves set.
+Run = ctypes.PYFUNCTYPE(c_int32, c_void_p, c_void_p, c_char_p, c_int64, c_void_p, c_int32)
+
+HANDLES_SIGNALS, HAS_PRIVATE_ARRAYS = 1, 2
+"""The flags of `run`. The second says that no other process can reach the arrays of atomics."""
+
+
 class Native(NamedTuple):
     start: Callable[..., int | None]
-    run: Callable[..., int]
     run_address: int
+    share_address: int
+    now_address: int
 
 
 def _source() -> str:
@@ -58,11 +66,10 @@ def _source() -> str:
 @functools.cache
 def native() -> Native:
     # The pool's time goes to calls and atomics, so optimising it would only delay the first launch.
-    linked = jit.link_for_good("pool", _source, "start", "run", level=0)
-    # With PYFUNCTYPE the call holds the GIL, and raises the exception that it leaves set.
+    linked = jit.link_for_good("pool", _source, "start", "run", "share", "now", level=0)
     start = ctypes.PYFUNCTYPE(c_void_p, c_int64)
-    run = ctypes.PYFUNCTYPE(c_int32, c_void_p, c_void_p, c_char_p, c_int64, c_void_p, c_int32)
-    return Native(start(linked["start"]), run(linked["run"]), linked["run"])
+    addresses = (linked[name] for name in ("run", "share", "now"))
+    return Native(start(linked["start"]), *addresses)
 
 
 _POOL, _MAIN_THREAD = range(2)
