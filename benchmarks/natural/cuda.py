@@ -42,6 +42,10 @@ def upload(argument):
     return torch.from_numpy(argument).cuda() if isinstance(argument, np.ndarray) else argument
 
 
+def widen(tensor):
+    return tensor if tensor.dtype == torch.float64 else tensor.float()
+
+
 def source(case, dtype):
     family = Path(sys.modules[case.loops.__module__].__file__).with_suffix(".cu")
     real = "double" if dtype == "f64" else "float"
@@ -122,9 +126,7 @@ def measure(case, dtype, made, options):
     found = contenders(case, dtype, launch)
     if not cupy:
         results.require_agreement_with_python(case, dtype)
-    results.require_agreement(
-        case, dtype, found, arguments, torch.clone, lambda x: x if dtype == "f64" else x.float()
-    )
+    results.require_agreement(case, dtype, found, arguments, torch.clone, widen)
     turns = {}
     for name, contender in found.items():
         count = min(math.ceil(SAMPLE_SECONDS / seconds(contender, arguments, 1)), MAX_BATCH)
