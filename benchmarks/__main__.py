@@ -48,8 +48,7 @@ def main():
     except cb.LaunchError as error:
         sys.exit(str(error))
     except ModuleNotFoundError as error:
-        extra = "benchmarks" if options.device == "cpu" else "benchmarks-cuda"
-        sys.exit(f'{error}. Install the peers with: pip install ".[{extra}]"')
+        sys.exit(f'{error}. It holds the arrays: pip install ".[benchmarks-cuda]"')
     known = {benchmark.name: benchmark for benchmark in suite.BENCHMARKS}
     if unknown := [name for name in options.names if name not in known]:
         parser.error(f"no benchmark {unknown[0]!r} on {options.device}; try {', '.join(known)}")

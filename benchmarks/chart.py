@@ -19,7 +19,7 @@ def bars(run):
     measured = [
         (f"{result['name']} vs {result['best']}", best_ratio(result))
         for result in run["results"]
-        if result["group"] != PRECISION_MODES
+        if result["best"] and result["group"] != PRECISION_MODES
     ]
     return measured + [(f"{name} (failed)", None) for name in run["failures"]]
 

@@ -1,33 +1,28 @@
 """On the CPU, against NumPy, PyTorch, Numba and PoCL, and against Cubelet's other 16-bit modes."""
 
-import platform
-import re
+import math
 import time
-from pathlib import Path
 
-import numba
 import numpy as np
-import torch
 
-from benchmarks import grids, kernels, latency, references
-from benchmarks.harness import OURS, Latency, Throughput, launcher
-from benchmarks.peers import in_numba, in_numpy, in_opencl, in_torch
-from benchmarks.peers.in_torch import on_arrays
+from benchmarks import grids, harness, kernels, latency
+from benchmarks.harness import OURS, Latency, Throughput, launcher, optional
+from benchmarks.peers import in_numpy
 from benchmarks.report import PRECISION_MODES
+
+in_numba, in_torch = optional("benchmarks.peers.in_numba"), optional("benchmarks.peers.in_torch")
+in_opencl = optional("benchmarks.peers.in_opencl")
 
 f16, f32 = np.float16, np.float32
 LARGE = 1 << 24
 LIBRARIES = {"NumPy": in_numpy, "PyTorch": in_torch, "Numba": in_numba}
 
-
-def hardware(device):
-    listing = Path("/proc/cpuinfo")
-    model = listing.exists() and re.search(r"model name\s*: (.+)", listing.read_text())
-    return f"{model[1] if model else platform.machine()}, {device.processors} threads"
+hardware = harness.processor
 
 
 def versions():
-    return {"PyTorch": torch.__version__, "Numba": numba.__version__, "PoCL": in_opencl.version()}
+    found = harness.versions({"PyTorch": optional("torch"), "Numba": optional("numba")})
+    return found | {"PoCL": in_opencl.version() if in_opencl else "not installed"}
 
 
 def seconds(contender, arguments):
@@ -53,7 +48,31 @@ def arange(n):
 
 
 def libraries(job, names=tuple(LIBRARIES)):
-    return {name: getattr(LIBRARIES[name], job) for name in names}
+    return {name: getattr(LIBRARIES[name], job) for name in names if LIBRARIES[name]}
+
+
+def on_pocl(name, group):
+    return {"PoCL": in_opencl.launcher(name, group)} if in_opencl and in_opencl.pocl() else {}
+
+
+def with_numba(name, contender):
+    return {name: contender} if in_numba else {}
+
+
+def in_f64(job):
+    """What NumPy's version of a job gives when its floats have 64 bits."""
+
+    def expected(*arguments):
+        wide = [x.astype(float) if np.asarray(x).dtype == f32 else x for x in arguments]
+        job(*wide)
+        return wide[-1]
+
+    return expected
+
+
+def gelu(x, out):
+    x = x.astype(float)
+    return 0.5 * x * (1 + np.fromiter(map(math.erf, x / math.sqrt(2)), float, len(x)))
 
 
 def in_mode(kernel, precision):
@@ -74,7 +93,7 @@ BENCHMARKS = [
         "stencil",
         "4096x4096",
         arguments=lambda: (random((4096, 4096), 0), zeros((4096, 4096))),
-        expected=on_arrays(references.stencil),
+        expected=in_f64(in_numpy.stencil),
         kernel=kernels.stencil,
         grid=grids.interior,
         peers=libraries("stencil"),
@@ -93,7 +112,7 @@ BENCHMARKS = [
         "histogram",
         "16M u8",
         arguments=lambda: ((random(LARGE, 0) * 256).astype(np.uint8), zeros(256, np.int32)),
-        expected=on_arrays(references.histogram),
+        expected=in_f64(in_numpy.histogram),
         kernel=kernels.histogram,
         grid=grids.cubes(1024, 256),
         peers=libraries("histogram"),
@@ -103,7 +122,7 @@ BENCHMARKS = [
         "mandelbrot",
         "1024x1024x256",
         arguments=lambda: (256, zeros((1024, 1024), np.int32)),
-        expected=on_arrays(references.mandelbrot),
+        expected=in_f64(in_numpy.mandelbrot),
         kernel=kernels.mandelbrot,
         grid=grids.each_result,
         peers=libraries("mandelbrot", ["NumPy", "Numba"]),
@@ -113,17 +132,18 @@ BENCHMARKS = [
         "nbody",
         "4096",
         arguments=lambda: (random((4096, 3), 0), random(4096, 1) / 4096, zeros((4096, 3))),
-        expected=on_arrays(references.nbody),
+        expected=in_f64(in_numpy.nbody),
         kernel=kernels.nbody,
         grid=grids.each_row,
-        peers={**libraries("nbody"), "Numba, columns": in_numba.nbody_by_columns},
+        peers=libraries("nbody")
+        | with_numba("Numba, columns", lambda *arrays: in_numba.nbody_by_columns(*arrays)),
         tolerance=1e-4,
     ),
     Throughput(
         "softmax",
         "4096x1024",
         arguments=lambda: (normal((4096, 1024), 0), zeros((4096, 1024))),
-        expected=on_arrays(lambda x, out: x.double().softmax(1)),
+        expected=in_f64(in_numpy.softmax),
         kernel=kernels.softmax,
         grid=grids.cubes(4096, 32),
         peers=libraries("softmax"),
@@ -136,22 +156,22 @@ BENCHMARKS = [
         expected=lambda x, out: x.reshape(-1, 256).sum(axis=1, dtype=np.float64),
         kernel=kernels.tree_sum,
         grid=grids.cubes(LARGE // 256, 256),
-        peers={"PoCL": in_opencl.launcher("tree_sum", group=(256,))},
+        peers=on_pocl("tree_sum", group=(256,)),
     ),
     Throughput(
         "matmul",
         "512x512",
         arguments=lambda: (random((512, 512), 0), random((512, 512), 1), zeros((512, 512))),
-        expected=on_arrays(references.matmul),
+        expected=lambda a, b, out: a.astype(float) @ b,
         kernel=kernels.matmul,
         grid=grids.tiles,
-        peers={"PoCL": in_opencl.launcher("matmul", group=(16, 16))},
+        peers=on_pocl("matmul", group=(16, 16)),
     ),
     Throughput(
         "gelu_f32",
         "16M f32",
         arguments=lambda: (normal(LARGE, 0), zeros(LARGE)),
-        expected=on_arrays(references.gelu),
+        expected=gelu,
         kernel=kernels.gelu,
         grid=grids.each_result,
         peers=libraries("gelu", ["PyTorch"]),
@@ -160,7 +180,7 @@ BENCHMARKS = [
         "gelu_f16",
         "16M f16",
         arguments=lambda: (normal(LARGE, 0).astype(f16), zeros(LARGE, f16)),
-        expected=on_arrays(references.gelu),
+        expected=gelu,
         kernel=kernels.gelu,
         grid=grids.each_result,
         peers=libraries("gelu", ["PyTorch"]),
@@ -193,7 +213,7 @@ BENCHMARKS = [
         "3 x 256 f32",
         {
             OURS: lambda: latency.warm_launch("k.over(n)(a, b, c)", kernels.add, arange),
-            "Numba": lambda: latency.warm_launch("k(a, b, c)", in_numba.add, arange),
+            **with_numba("Numba", lambda: latency.warm_launch("k(a, b, c)", in_numba.add, arange)),
         },
     ),
     Latency(
@@ -201,12 +221,15 @@ BENCHMARKS = [
         "a new process",
         {
             OURS: lambda: latency.new_process(latency.FIRST_RESULT),
-            "Numba": lambda: latency.new_process(in_numba.FIRST_RESULT),
+            **with_numba("Numba", lambda: latency.new_process(in_numba.FIRST_RESULT)),
         },
     ),
     Latency(
         "import",
         "after NumPy",
-        {OURS: lambda: latency.importing("cubelet"), "Numba": lambda: latency.importing("numba")},
+        {
+            OURS: lambda: latency.importing("cubelet"),
+            **with_numba("Numba", lambda: latency.importing("numba")),
+        },
     ),
 ]

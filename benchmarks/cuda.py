@@ -1,13 +1,13 @@
 """On an NVIDIA GPU, against PyTorch, Triton and CUDA C, all on PyTorch's tensors and stream."""
 
-import cupy
 import torch
-import triton
 
 import cubelet as cb
-from benchmarks import grids, kernels, latency, references
-from benchmarks.harness import OURS, Latency, Throughput
-from benchmarks.peers import in_cuda_c, in_triton
+from benchmarks import grids, harness, kernels, latency, references
+from benchmarks.harness import OURS, Latency, Throughput, optional
+
+cupy, in_cuda_c = optional("cupy"), optional("benchmarks.peers.in_cuda_c")
+triton, in_triton = optional("triton"), optional("benchmarks.peers.in_triton")
 
 BATCH = 10
 LARGE = 1 << 27
@@ -22,7 +22,7 @@ def hardware(device):
 
 def versions():
     peers = {"PyTorch": torch, "Triton": triton, "CuPy": cupy}
-    return {"CUDA": torch.version.cuda, **{name: peer.__version__ for name, peer in peers.items()}}
+    return {"CUDA": torch.version.cuda, **harness.versions(peers)}
 
 
 def seconds(contender, arguments):
@@ -54,6 +54,23 @@ def activations(dtype):
     return torch.randn(LARGE, dtype=dtype, device="cuda", generator=generator), zeros(LARGE, dtype)
 
 
+def with_triton(name):
+    return {"Triton": in_triton.tuned(getattr(in_triton, name))} if triton else {}
+
+
+def with_blocks(name, *blocks):
+    return in_cuda_c.with_blocks(name, *blocks) if cupy else {}
+
+
+def with_cuda_c(name, **shape):
+    return {"CUDA C": in_cuda_c.launcher(name, **shape)} if cupy else {}
+
+
+def installed(contenders):
+    missing = {"Triton": not triton, "CuPy": not cupy}
+    return {name: each for name, each in contenders.items() if not missing.get(name)}
+
+
 BENCHMARKS = [
     Throughput(
         "add",
@@ -64,7 +81,7 @@ BENCHMARKS = [
         grid=grids.each_result,
         peers={
             "PyTorch": lambda a, b, out: torch.add(a, b, out=out),
-            "Triton": in_triton.tuned(in_triton.add),
+            **with_triton("add"),
         },
     ),
     Throughput(
@@ -76,7 +93,7 @@ BENCHMARKS = [
         grid=grids.each_result,
         peers={
             "PyTorch": lambda x, out: torch.ops.aten.gelu.out(x, out=out),
-            "Triton": in_triton.tuned(in_triton.gelu),
+            **with_triton("gelu"),
         },
         tolerance=1e-3,
     ),
@@ -89,7 +106,7 @@ BENCHMARKS = [
         grid=grids.each_result,
         peers={
             "PyTorch": lambda x, out: torch.ops.aten.silu.out(x, out=out),
-            "Triton": in_triton.tuned(in_triton.silu),
+            **with_triton("silu"),
         },
         tolerance=8e-3,
     ),
@@ -100,7 +117,7 @@ BENCHMARKS = [
         expected=references.stencil,
         kernel=kernels.stencil,
         grid=grids.interior,
-        peers=in_cuda_c.with_blocks("stencil", (32, 8), (128, 2)),
+        peers=with_blocks("stencil", (32, 8), (128, 2)),
         group=CUDA_C,
     ),
     Throughput(
@@ -110,7 +127,7 @@ BENCHMARKS = [
         expected=references.nbody,
         kernel=kernels.nbody,
         grid=grids.each_row,
-        peers=in_cuda_c.with_blocks("nbody", (128,), (256,)),
+        peers=with_blocks("nbody", (128,), (256,)),
         tolerance=1e-3,
         group=CUDA_C,
     ),
@@ -121,7 +138,7 @@ BENCHMARKS = [
         expected=references.mandelbrot,
         kernel=kernels.mandelbrot,
         grid=grids.each_result,
-        peers=in_cuda_c.with_blocks("mandelbrot", (32, 8), (8, 16)),
+        peers=with_blocks("mandelbrot", (32, 8), (8, 16)),
         outliers=0.005,
         group=CUDA_C,
     ),
@@ -132,7 +149,7 @@ BENCHMARKS = [
         expected=references.histogram,
         kernel=kernels.histogram,
         grid=grids.cubes(1024, 256),
-        peers={"CUDA C": in_cuda_c.launcher("histogram", block=(256,), grid=(1024,))},
+        peers=with_cuda_c("histogram", block=(256,), grid=(1024,)),
         tolerance=0,
         group=CUDA_C,
     ),
@@ -143,25 +160,27 @@ BENCHMARKS = [
         expected=references.matmul,
         kernel=kernels.matmul,
         grid=grids.tiles,
-        peers={"CUDA C": in_cuda_c.launcher("matmul", block=(16, 16))},
+        peers=with_cuda_c("matmul", block=(16, 16)),
         tolerance=1e-4,
         group=CUDA_C,
     ),
     Latency(
         "launch",
         "3 x 256 f32",
-        {
-            OURS: lambda: latency.warm_launch("k.over(n)(a, b, c)", kernels.add, arange, wait),
-            "Triton": lambda: latency.warm_launch(
-                "k[((n + 255) // 256,)](a, b, c, n, BLOCK=256)", in_triton.add, arange, wait
-            ),
-            "CuPy": lambda: latency.warm_launch(
-                "k(((n + 255) // 256,), (256,), (a, b, c, n))",
-                in_cuda_c.kernel("add"),
-                arange,
-                wait,
-                view=cupy.from_dlpack,
-            ),
-        },
+        installed(
+            {
+                OURS: lambda: latency.warm_launch("k.over(n)(a, b, c)", kernels.add, arange, wait),
+                "Triton": lambda: latency.warm_launch(
+                    "k[((n + 255) // 256,)](a, b, c, n, BLOCK=256)", in_triton.add, arange, wait
+                ),
+                "CuPy": lambda: latency.warm_launch(
+                    "k(((n + 255) // 256,), (256,), (a, b, c, n))",
+                    in_cuda_c.kernel("add"),
+                    arange,
+                    wait,
+                    view=cupy.from_dlpack,
+                ),
+            }
+        ),
     ),
 ]

@@ -7,12 +7,11 @@ import argparse
 import time
 from functools import partial
 
-import torch
-import transformers
-
 import cubelet as cb
-from benchmarks.harness import OURS, WrongResult, in_turns
-from examples import gpt2
+from benchmarks.harness import OURS, WrongResult, in_turns, optional
+
+gpt2 = optional("examples.gpt2")
+torch, transformers = optional("torch"), optional("transformers")
 
 PEER = "transformers"
 PROMPT = [464, 2106, 286, 3783]  # "The history of science"
@@ -54,6 +53,9 @@ def main(arguments=None):
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--random-weights", action="store_true", help="download nothing")
     options = parser.parse_args(arguments)
+    if not (gpt2 and torch and transformers):
+        print(f"Skipped: the model comes from {PEER}, which needs PyTorch, and one is missing.")
+        return
 
     device = cb.device(options.device)
     reference = reference_model(options.random_weights).eval()

@@ -52,8 +52,9 @@ def summary(results):
                 f"{name} {moved / time / 1e9:,.1f}" for name, time in result["seconds"].items()
             )
             yield f"{result['name']} in GB/s: {'; '.join(rates)}"
-    for group in dict.fromkeys(result["group"] for result in results if result["group"]):
-        ratios = [best_ratio(result) for result in results if result["group"] == group]
+    compared = [result for result in results if result["best"]]
+    for group in dict.fromkeys(result["group"] for result in compared if result["group"]):
+        ratios = [best_ratio(result) for result in compared if result["group"] == group]
         yield f"Against {group}, geometric mean of {len(ratios)}: {geometric_mean(ratios):.2f}"
     costs = [result["cost_of_checks"] for result in results]
     if factors := [1 + cost for cost in costs if cost is not None]:

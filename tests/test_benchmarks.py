@@ -75,6 +75,15 @@ def test_ratios_are_against_the_fastest_peer():
     ]
 
 
+def test_peers_that_are_not_installed_are_skipped():
+    hide = "import sys; sys.modules.update(torch=None, numba=None, pyopencl=None)"
+    script = f"{hide}; from benchmarks.__main__ import main; main()"
+    command = [sys.executable, "-c", script, "matmul", "--rounds", "1"]
+    output = subprocess.check_output(command, cwd=compile_time.ROOT, text=True)
+    assert "PyTorch not installed, Numba not installed, PoCL not installed" in output
+    assert "matmul        512x512" in output
+
+
 def test_latencies_check_their_results():
     latency.warm_launch("k.over(n)(a, b, c)", kernels.add, arange)
     latency.new_process(latency.FIRST_RESULT)

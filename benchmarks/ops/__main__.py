@@ -11,8 +11,10 @@ from pathlib import Path
 from unittest import mock
 
 import cubelet as cb
-from benchmarks.ops import harness
+from benchmarks.harness import optional
 from cubelet._tuning.search import Search
+
+harness = optional("benchmarks.ops.harness")
 
 
 def areas():
@@ -62,6 +64,9 @@ def main():
     parser.add_argument("--seconds", type=float, default=0.3, help="of timing for each row")
     parser.add_argument("--json", type=Path, help="also write the results here")
     options = parser.parse_args()
+    if not harness:
+        print("Skipped: PyTorch, which makes every row's operands, is not installed.")
+        return False
     results = []
 
     @contextlib.contextmanager

@@ -5,6 +5,7 @@ from functools import partial
 import torch
 from torch.nn import functional
 
+from benchmarks.harness import optional
 from benchmarks.ops.harness import Case, Row
 from cubelet import ops
 
@@ -24,9 +25,7 @@ def reduction(device, name, shape, axis=None):
 def softmax(device, shape, dtype, triton=False):
     x = torch.randn(shape, device=device, dtype=dtype)
     peers = {"PyTorch": lambda: x.softmax(-1)}
-    if triton:
-        from benchmarks.peers import triton_softmax
-
+    if triton and (triton_softmax := optional("benchmarks.peers.triton_softmax")):
         peers = {"Triton": lambda: triton_softmax.softmax(x), **peers}
 
     def check(result):

@@ -6,8 +6,6 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 
-MISSING = "PoCL is not installed. On Debian or Ubuntu: apt install pocl-opencl-icd"
-
 
 def pocl():
     try:
@@ -18,14 +16,14 @@ def pocl():
 
 
 def version():
-    return platform.version.split("PoCL ")[1].split()[0] if (platform := pocl()) else "missing"
+    return (
+        platform.version.split("PoCL ")[1].split()[0] if (platform := pocl()) else "not installed"
+    )
 
 
 @cache
 def build():
-    if not (platform := pocl()):
-        raise RuntimeError(MISSING)
-    context = cl.Context(platform.get_devices(cl.device_type.CPU)[:1])
+    context = cl.Context(pocl().get_devices(cl.device_type.CPU)[:1])
     program = cl.Program(context, Path(__file__).with_name("kernels.cl").read_text()).build()
     return cl.CommandQueue(context), {each.function_name: each for each in program.all_kernels()}
 
