@@ -104,6 +104,24 @@ def test_attention_to_equal_huge_scores(device, dtype):
         np.testing.assert_allclose(found - v.astype(float).mean(0), 0, atol=5e-3)
 
 
+@pytest.mark.parametrize("scale", [0.125, 3.0, -0.125, 0.0])
+def test_attention_to_huge_scores_in_different_steps(device, scale):
+    """The scores of one query pass from ordinary to huge, under the mask and before it."""
+    if cb.device(device.name).kind != "cuda":
+        pytest.skip("only tensor cores' scores are scaled inside a fused multiply-add")
+    v = np.random.default_rng(0).uniform(0, 1, (300, 64)).astype(np.float16)
+    q, k = np.zeros((2, 300, 64), np.float16)
+    q[:, 0] = np.geomspace(1, 60_000, 300) * (-1) ** np.arange(300)
+    k[:, 0] = -100
+    k[[5, 140, 290], 0], k[[70, 200], 0], k[[130, 280], 0] = 50_000, 40_000, -30_000
+    scores = scale * q.astype(float) @ k.astype(float).T
+    for causal in False, True:
+        seen = np.where(np.tri(300, dtype=bool), scores, -np.inf) if causal else scores
+        weights = np.exp(seen - seen.max(1, keepdims=True))
+        expected = weights / weights.sum(1, keepdims=True) @ v.astype(float)
+        np.testing.assert_allclose(ops.attention(q, k, v, causal, scale=scale), expected, atol=5e-3)
+
+
 def test_a_batch_of_very_long_sums():
     def marked(total, row, column):
         return total + 1000 * row + 100 * column

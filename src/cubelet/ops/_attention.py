@@ -196,32 +196,37 @@ def _attend_block(
     def zeros(columns: int) -> Any:
         return cb.matrix.fill((rows, columns), 0, total_type)
 
+    # Tensor cores are so quick that each instruction for a score counts. There, most steps have no
+    # mask, and the scale is applied inside the multiply-add that subtracts a row's maximum.
+    is_fused = bool(cb.target().capabilities.tensor_core_types) and q.dtype.itemsize == 2
+    early, late = _split_scale(total_type(scale)) if is_fused else (scale, None)
+
     def attend(step: Any, state: Any, is_masked: bool) -> Any:
         def masked(score: Any, i: Any, j: Any) -> Any:
             last = end - 1 if reach is None else min(top + i + reach, end - 1)
-            return score * scale if j <= last - step * keys else -math.inf
+            return score * early if j <= last - step * keys else -math.inf
 
         highest, total, result = state
         k_tile, v_tile = take(step)
         advance(step)
-        scores, factor = cb.matrix.mma(q_tile, k_tile, zeros(keys)), 1 if is_masked else scale
+        scores = cb.matrix.mma(q_tile, k_tile, zeros(keys))
         if is_masked:
             scores = scores.map(masked, *scores.indices())
         best = scores.row_max()
-        higher = highest.map(cb.maximum, best * factor)
-        if is_masked:
-            weights = scores.map(lambda score, peak: cb.exp2(score - peak), higher)
+        if is_fused:
+            factors = best.map(late)
+            higher = highest.map(cb.maximum, best * factors)
+            weights = scores.map(lambda x, by, peak: cb.exp2(x * by - peak), factors, higher)
         else:
-            weights = _scaled_weights(scores, scale, best, higher)
+            higher = highest.map(cb.maximum, best)
+            weights = scores.map(lambda score, peak: cb.exp2(score - peak), higher)
         shrink = (highest - higher).map(cb.exp2)
         total = total * shrink + weights.row_sum()
         return higher, total, cb.matrix.mma(weights.cast(v.dtype), v_tile, result * shrink)
 
     state, unmasked = (zeros(1) + _lowest(total_type), zeros(1), zeros(value_width)), 0
-    # Without tensor cores the products take so much longer than the mask that one loop will do.
-    if cb.target().capabilities.tensor_core_types and q.dtype.itemsize == 2:
-        # Scaling after the maximum saves a multiplication, but is right only for a positive scale.
-        unmasked = seen_by_all // keys if scale > 0 else 0
+    if is_fused:
+        unmasked = seen_by_all // keys if scale > 0 else 0  # only the mask applies the sign
         for step in range(unmasked):
             state = attend(step, state, False)
     for step in range(unmasked, steps):
@@ -233,21 +238,19 @@ def _attend_block(
 _attend_block_fast_math = _attend_block.with_options(fast_math=True)
 
 
-def _scaled_weights(scores: Any, scale: Any, best: Any, higher: Any) -> Any:
-    """`exp2(scores * scale - higher)`, with a fused multiply-add for each.
+def _split_scale(scale: Any) -> tuple[Any, Any]:
+    """The scale's sign, and a function from a row's best score to the row's positive factor.
 
-    The exponent of a row's `best` score is then the rounding error of `higher`, and for huge
-    scores its exponential would overflow or underflow. In such a row only the best score and its
-    equals have any weight, so the scale is rounded to a power of two, whose products are exact.
+    After a fused multiply-add, the exponent of the best score is the rounding error of its product.
+    For a huge score, the exponential of that would overflow or underflow. Only the best score and
+    its equals then have any weight, so the factor becomes a power of two, whose products are
+    exact. It is rounded up, which keeps the order of scores from different steps.
     """
-    power = math.ldexp(type(scale)(0.5), math.frexp(scale)[1])
-
-    def is_huge(best: Any, peak: Any) -> Any:
-        return (abs(peak) >= 2**24) & (best * scale == peak)
-
-    factors = best.map(lambda best, peak: power if is_huge(best, peak) else scale, higher)
-    peaks = best.map(lambda best, peak: best * power if is_huge(best, peak) else peak, higher)
-    return scores.map(lambda score, factor, peak: cb.exp2(score * factor - peak), factors, peaks)
+    real = type(scale)
+    size = abs(scale) if scale else real(1)
+    power, huge = math.ldexp(real(1), math.frexp(size)[1]), 2**24 / size
+    sign = real(1 if scale > 0 else -1 if scale < 0 else 0)
+    return sign, lambda best: power if abs(best) >= huge else size
 
 
 def _reciprocal(total: Any) -> Any:
