@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import cubelet as cb
-from cubelet._interop import dlpack, numpy
+from cubelet._interop import dlpack, numpy, torch_layout
 from cubelet._interop import torch as torch_adapter
 from cubelet._runtime.execution import environment
 from cubelet._runtime.fast_launch import self_check
@@ -89,3 +89,12 @@ def test_a_wrong_description_of_a_tensor_warns_once(launch, monkeypatch):
     monkeypatch.setattr(dlpack, "describe", lambda function, tensor: (0, ()))
     count, (warning,) = launch(torch.zeros(1))
     assert count == LAUNCHES and warning.startswith("PyTorch's")
+
+
+def test_an_unexpected_tensor_object_warns_once(launch, monkeypatch):
+    torch = pytest.importorskip("torch")
+    if not hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
+        pytest.skip("this PyTorch has no C exchange API")
+    monkeypatch.setattr(torch_layout, "_storage_fields", lambda: (0, 1))
+    count, (warning,) = launch(torch.zeros(1))
+    assert count == LAUNCHES and warning.startswith("PyTorch's tensor object")

@@ -39,6 +39,10 @@ class Adapter(ABC):
     def read(self, array: Any, name: str) -> View:
         """Describe an array's memory, or raise a `LaunchError` that calls the array `name`."""
 
+    def hold(self, array: Any, name: str) -> View:
+        """As `read`, for a view that outlasts the call, while the array itself may change."""
+        return self.read(array, name)
+
     def empty_like(self, array: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
         """A new array in C order on `array`'s device, or None if the library cannot provide one."""
         return None

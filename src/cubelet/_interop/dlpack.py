@@ -109,6 +109,12 @@ def describe(function: int, array: object) -> tuple[int, tuple[int, ...]] | None
     return (tensor.data or 0) + tensor.byte_offset, tuple(tensor.shape[: tensor.ndim])
 
 
+def rank_and_type(view: View) -> int:
+    """The word of a `DLTensor` that holds its rank and its dtype, on a little-endian host."""
+    code, bits = _CODES[view.layout.element]
+    return len(view.layout.shape) | code << 32 | bits << 40 | 1 << 48
+
+
 def device_of(view: View) -> tuple[int, int]:
     """DLPack's name for where an array is: the type of device, and its ordinal."""
     return platform_of(view.device).dlpack_type, ordinal_of(view.device)

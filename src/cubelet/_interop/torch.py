@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
+from cubelet._class_cache import per_class
 from cubelet._devices.current_stream import capturing_streams
 from cubelet._devices.launch_tables import UnsuitableError, warn_of_slow_launches
-from cubelet._devices.view import HOST, MAX_ALIGNMENT, View, layout
+from cubelet._devices.view import HOST, MAX_ALIGNMENT, ArrayLayout, View, layout
 from cubelet._errors import LaunchError
 from cubelet._interop import dlpack
 from cubelet._interop.common import (
@@ -24,7 +25,9 @@ from cubelet._interop.common import (
     refuse_dtype,
     refuse_rocm,
 )
+from cubelet._ir.types import Type
 from cubelet._lang.dtypes import scalar_type
+from cubelet._locks import unforked
 from cubelet._versions import shortfall
 
 if TYPE_CHECKING:
@@ -62,6 +65,7 @@ class TensorStorage:
         return view.address + view.layout.high - self.address if view.layout.size else 0
 
 
+@per_class
 def is_tensor_type(kind: type) -> bool:
     return is_subclass(kind, "torch", "Tensor")
 
@@ -105,11 +109,10 @@ class _TensorAdapter(Adapter):
             )
         try:
             address, width = array.data_ptr(), element.size
-            strides = tuple([stride * width for stride in array.stride()])
             shape = array.shape
             if shape and type(shape[0]) is not int:  # under torch.jit.trace, lengths are tensors
                 shape = tuple(map(int, shape))
-            found = layout(element, shape, strides)
+            found = _layout(element, shape, array.stride())
             storage = array.untyped_storage()
             room = storage.nbytes() - array.storage_offset() * width
             start = storage.data_ptr()
@@ -141,6 +144,11 @@ class _TensorAdapter(Adapter):
         stream = sys.modules["torch"]._C._cuda_getCurrentRawStream
         return View(cuda_device(array.get_device()), address, found, True, array, stream)
 
+    def hold(self, array: Any, name: str) -> View:
+        view = self.read(array, name)
+        view.owner = TensorStorage(array)
+        return view
+
     def empty_like(self, array: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
         return array.new_empty(shape, dtype=_torch_dtype(dtype))
 
@@ -156,28 +164,37 @@ class _TensorAdapter(Adapter):
 
     def add_steps(self, table: TableBuilder, array: ExampleArray) -> int:
         """They use DLPack's C exchange API, which is several times faster than attributes."""
+        with unforked():
+            from cubelet._interop.torch_layout import storage_path
+
         torch, source, tensor, view = sys.modules["torch"], array.source, array.value, array.view
         # Any other subclass may override the attributes that `read` uses.
         if type(tensor) not in (torch.Tensor, torch.nn.Parameter):
             raise UnsuitableError
         describe = _native_describer(tensor)
-        table.require_identity(table.attribute(source, "dtype"), tensor.dtype)
+        if (path := storage_path(tensor)) is None:
+            warn_of_slow_launches("PyTorch's tensor object", "Launches on tensors")
+            raise UnsuitableError
+        if view.layout.element.size == 1:  # DLPack gives narrower integers as those of 8 bits
+            table.require_identity(table.attribute(source, "dtype"), tensor.dtype)
         table.require_identity(table.call(type(tensor).is_neg, source), False)
         address, device, rank, shape, strides = table.describe_tensor(source, describe)
         kind, ordinal = dlpack.device_of(view)
         table.require_bits(device, LOW_HALF if view.device == HOST else -1, ordinal << 32 | kind)
-        table.require_bits(rank, LOW_HALF, len(view.layout.shape))
+        table.require_bits(rank, -1, dlpack.rank_and_type(view))
         table.fill_from_words(array, address, shape, strides)
         bounds = table.require_layout(array, strides_in_bytes=False)
-        # A tensor keeps its shape when its storage is shrunk or freed.
-        offset = table.call(torch.Tensor.storage_offset, source)
-        storage = table.call(torch.Tensor.untyped_storage, source)
-        room = table.call(torch.UntypedStorage.nbytes, storage)
-        table.require_room(array, bounds, table.natural(offset), table.natural(room))
+        table.require_room(array, bounds, path)  # it keeps its shape when its storage shrinks
         table.has_tensors = True
         if array.is_written:
             table.written_tensors.append(source)
         return bounds
+
+
+@functools.lru_cache(maxsize=1024)
+def _layout(element: Type, shape: tuple[int, ...], strides: tuple[int, ...]) -> ArrayLayout:
+    """PyTorch counts strides in elements."""
+    return layout(element, shape, tuple([stride * element.size for stride in strides]))
 
 
 class _ProxyAdapter(Adapter):
@@ -300,7 +317,12 @@ def is_in_forward_mode() -> bool:
 
 
 def is_fake(tensor: Any) -> bool:
-    return bool(tensor.is_meta) or is_subclass(type(tensor), "torch._subclasses", "FakeTensor")
+    return bool(tensor.is_meta) or _is_fake_type(type(tensor))
+
+
+@per_class
+def _is_fake_type(kind: type) -> bool:
+    return is_subclass(kind, "torch._subclasses", "FakeTensor")
 
 
 def is_in_fake_function() -> bool:

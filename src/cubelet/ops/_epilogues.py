@@ -25,6 +25,8 @@ class Epilogue(NamedTuple):
 
     @classmethod
     def checked(cls, function: Any, arguments: Any) -> Epilogue:
+        if function is None and type(arguments) is tuple and not arguments:
+            return _NONE
         if function is not None and not callable(function):
             raise cb.LaunchError(f"epilogue must be a function, not {type(function).__name__}.")
         if not isinstance(arguments, tuple | list):
@@ -35,7 +37,7 @@ class Epilogue(NamedTuple):
         return cls(function, tuple(viewed))
 
     def arrays(self) -> list[Array]:
-        return list(_arrays(self.arguments))
+        return list(_arrays(self.arguments)) if self.arguments else []
 
     def repeating(self, period: int) -> Epilogue:
         return self if self.function is None else self._replace(period=period)
@@ -52,6 +54,9 @@ class Epilogue(NamedTuple):
         if self.period is not None:
             row %= self.period
         return dtype(self.function(total, row, column, *self.arguments))
+
+
+_NONE = Epilogue(None)
 
 
 def _arrays(value: Any) -> Iterator[Array]:

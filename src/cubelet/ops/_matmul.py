@@ -78,20 +78,21 @@ def matmul(
 
 
 @functools.cache
-def _check_types(a: np.dtype[Any], b: np.dtype[Any]) -> None:
+def _usual_type(a: np.dtype[Any], b: np.dtype[Any]) -> np.dtype[Any]:
+    """The result's type if nothing asks for another."""
     if a != b and {a.name, b.name} not in _FAMILIES:
         raise cb.LaunchError(f"a is {a} but b is {b}. Convert one to the other's type.")
     if not is_float(a) and a.kind not in "iu":
         raise cb.LaunchError(f"matmul takes floats and integers, not {a}. Convert the operands.")
+    return as_dtype(a if is_float(a) and a.itemsize > 1 else _tiling.total_type(a))
 
 
 def _result_type(a: Array, b: Array, dtype: Any, out: Any, has_epilogue: bool) -> np.dtype[Any]:
-    _check_types(a.dtype, b.dtype)
-    if dtype is None and is_array(out):
-        dtype = view(out, "out").dtype
+    usual = _usual_type(a.dtype, b.dtype)
     if dtype is None:
-        is_kept = is_float(a.dtype) and a.dtype.itemsize > 1
-        dtype = a.dtype if is_kept else _tiling.total_type(a.dtype)
+        if not is_array(out):
+            return usual
+        dtype = view(out, "out").dtype
     found = as_dtype(dtype)
     if is_float(a.dtype) and not is_float(found) and not has_epilogue:
         raise cb.LaunchError(

@@ -19,6 +19,7 @@ ALIGNMENT = 16
 """A GPU copies a row or column quickly only if it starts on a multiple of this."""
 
 
+@functools.cache
 def total_type(dtype: np.dtype[Any]) -> Any:
     """The type in which products of this dtype are summed."""
     return accumulator(dtype) if is_float(dtype) or is_wide_integer(dtype) else cb.i32

@@ -50,6 +50,17 @@ class ExampleArray(NamedTuple):
     is_written: bool
 
 
+class StoragePath(NamedTuple):
+    """The positions, in words, of the fields that lead from a tensor to its storage's bounds."""
+
+    inner: int
+    """Of the pointer to a C++ object, in the Python object."""
+    storage: int
+    """Of the pointer to the storage, in that C++ object."""
+    address: int
+    size: int
+
+
 class TableBuilder:
     def __init__(self, slots: int) -> None:
         self.slots = slots
@@ -158,9 +169,9 @@ class TableBuilder:
             registers=2,
         )
 
-    def require_room(self, array: ExampleArray, bounds: int, offset: int, room: int) -> None:
-        """Check that an array, `offset` elements into a storage of `room` bytes, fits in it."""
-        self.add(steps.fits_in, array.slot, bounds, offset, array.view.layout.element.size, room)
+    def require_room(self, array: ExampleArray, bounds: int, path: StoragePath) -> None:
+        """Check that a tensor fits in its storage."""
+        self.add(steps.fits_in, array.source, bounds, *path)
 
     def require_at_most(self, source: int, limit: int) -> None:
         self.add(steps.at_most, source, limit)

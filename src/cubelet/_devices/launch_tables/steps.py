@@ -143,16 +143,19 @@ def has_type(m: StepWriter, source: Int64, kind: Int64) -> None:
 
 @step
 def fits_in(
-    m: StepWriter, source: Int64, bounds: Int64, offset: Int64, size: Int64, room: Int64
+    m: StepWriter,
+    source: Int64,
+    bounds: Int64,
+    inner: Int64,
+    storage: Int64,
+    address: Int64,
+    size: Int64,
 ) -> None:
-    """Check that the array at `source` lies within its storage, which has `room` bytes.
-
-    The array starts `offset` elements of `size` bytes into the storage. If that has been freed,
-    the array's address is only that offset.
-    """
-    address, skipped = m.registers[source], m.registers[offset] * size
-    m.require(address.differs(skipped))
-    m.require(skipped + m.registers[bounds + 1] - address <= m.registers[room])
+    """Check that the bytes of the tensor at `source` lie in its storage, by a `StoragePath`."""
+    fields = m.registers[source][inner][storage]
+    m.require(fields)
+    m.require(fields[address])
+    m.require(m.registers[bounds + 1] - fields[address] <= fields[size])
 
 
 @step

@@ -37,8 +37,10 @@ class Array(Contents, Reshaping, ArrayType[Element]):
     """An array on a device. As an annotation, `cb.Array[cb.f32]` takes any library's array."""
 
     __module__ = "cubelet"
-    __slots__ = ("__weakref__", "_view")
+    __slots__ = ("__weakref__", "_layout", "_view")
     _view: View
+    _layout: ArrayLayout
+    """That of the view, which is cheaper to reach here, since a tensor's view checks its memory."""
 
     def __init__(self, *arguments: object, **keywords: object) -> None:
         raise Error("Make a cb.Array with cb.asarray, cb.empty or cb.zeros.")
@@ -46,28 +48,27 @@ class Array(Contents, Reshaping, ArrayType[Element]):
     @property
     def shape(self) -> tuple[int, ...]:
         """The length of each axis."""
-        return self._view.layout.shape
+        return self._layout.shape
 
     @property
     def strides(self) -> tuple[int, ...]:
         """In elements, as in a kernel."""
-        found = self._view.layout
-        return tuple([stride // found.element.size for stride in found.strides])
+        return _element_strides(self._layout)
 
     @property
     def size(self) -> int:
         """The number of elements."""
-        return self._view.layout.size
+        return self._layout.size
 
     @property
     def ndim(self) -> int:
         """The number of axes."""
-        return len(self.shape)
+        return len(self._layout.shape)
 
     @property
     def dtype(self) -> Any:
         """A NumPy dtype, which equals the Cubelet type of the same numbers."""
-        return self._view.layout.element.dtype
+        return self._layout.element.dtype
 
     @property
     def device(self) -> Device:
@@ -191,19 +192,17 @@ def asarray(x: Any, device: str | Device | None = None, *, name: str | None = No
 
     Errors call the array `name`, so a function can name its own parameter.
     """
-    if (reader := reader_of(x)) is None:
+    if (adapter := adapter_of(x)) is None:
         try:
             x = np.asarray(x)
         except (TypeError, ValueError) as error:
             subject = f"{name} must be" if name else "cb.asarray needs"
             raise LaunchError(f"{subject} a rectangular array of numbers: {error}") from None
-        reader = reader_of(x)
-    assert reader is not None
-    view = reader(x, name or "The argument of cb.asarray")
+        adapter = adapter_of(x)
+    assert adapter is not None
+    view = adapter.hold(x, name or "The argument of cb.asarray")
     if device is not None and backend(device).device.name != view.device:
         return _wrap(_copy(view, device))
-    if torch.is_tensor_type(type(x)):
-        view.owner = TensorStorage(x)
     return x if isinstance(x, Array) else _wrap(view)
 
 
@@ -211,7 +210,7 @@ def empty(
     shape: int | tuple[int, ...], dtype: Any = float, device: str | Device = HOST
 ) -> Array[Any]:
     """An uninitialised array in C order. Here `float` is f32, and `int` is i32."""
-    return _wrap(_allocate(_layout(shape, dtype), device, zeroed=False))
+    return _wrap(_allocate(_dense_layout(shape, dtype), device, zeroed=False))
 
 
 def empty_like(x: Any, dtype: Any = None, *, shape: int | tuple[int, ...] | None = None) -> Any:
@@ -224,7 +223,7 @@ def empty_like(x: Any, dtype: Any = None, *, shape: int | tuple[int, ...] | None
         model = asarray(x, name=_EMPTY_LIKE)
         dtype = model.dtype if dtype is None else dtype
         shape = model.shape if shape is None else shape
-    dense = _layout(shape, dtype)
+    dense = _dense_layout(shape, dtype)
     if (adapter := adapter_of(x)) is None:
         return np.empty(dense.shape, dense.element.dtype)
     if (found := adapter.empty_like(x, dense.shape, dense.element.dtype)) is not None:
@@ -236,7 +235,7 @@ def zeros(
     shape: int | tuple[int, ...], dtype: Any = float, device: str | Device = HOST
 ) -> Array[Any]:
     """An array of zeros in C order. Here `float` is f32, and `int` is i32."""
-    view = _allocate(_layout(shape, dtype), device, zeroed=True)
+    view = _allocate(_dense_layout(shape, dtype), device, zeroed=True)
     record_clear(view)
     return _wrap(view)
 
@@ -244,12 +243,17 @@ def zeros(
 def _wrap(view: View) -> Array[Any]:
     if isinstance(view.owner, TensorStorage):
         wrapped: TensorArray[Any] = object.__new__(TensorArray)
-        wrapped._storage, wrapped._unchecked = view.owner, view
+        wrapped._storage, wrapped._unchecked, wrapped._layout = view.owner, view, view.layout
         wrapped._bytes = view.owner.bytes_for(view)
         return wrapped
     array: Array[Any] = object.__new__(Array)
-    array._view = view
+    array._view, array._layout = view, view.layout
     return array
+
+
+@functools.lru_cache(maxsize=1024)
+def _element_strides(found: ArrayLayout) -> tuple[int, ...]:
+    return tuple([stride // found.element.size for stride in found.strides])
 
 
 def _element(dtype: object) -> Type:
@@ -261,11 +265,11 @@ def _element(dtype: object) -> Type:
     return element
 
 
-def _layout(shape: Any, dtype: Any) -> ArrayLayout:
+def _dense_layout(shape: Any, dtype: Any) -> ArrayLayout:
     if isinstance(dtype, (type, np.dtype)):
         if type(shape) is int:
             return _known_layout(dtype, shape)
-        if type(shape) is tuple and all(type(length) is int for length in shape):
+        if type(shape) is tuple and {int}.issuperset(map(type, shape)):
             return _known_layout(dtype, *shape)
     return _new_layout(dtype, *lengths(shape, "The shape"))
 
@@ -290,7 +294,7 @@ def _copy(view: View, device: str | Device) -> View:
     refuse_in_capture("Copying an array")
     host = view.as_numpy() if has_host_memory(view.device) else transfer.read(view)
     host = np.asarray(host, order="C")
-    copy = _allocate(_layout(host.shape, host.dtype), device, zeroed=False)
+    copy = _allocate(_dense_layout(host.shape, host.dtype), device, zeroed=False)
     if host.size:
         backend(device).upload(copy.address, host.ctypes.data, host.nbytes)
     return copy

@@ -15,6 +15,7 @@ from cubelet._errors import LaunchError
 class Reshaping:
     __slots__ = ()
     _view: View
+    _layout: ArrayLayout
 
     @property
     def T(self) -> Self:
@@ -23,11 +24,11 @@ class Reshaping:
 
     def transpose(self, *axes: int | Sequence[int]) -> Self:
         """A view with the axes in this order, or reversed if none is given."""
-        return self._laid_out(_transposed(self._view.layout, _integers(axes)))
+        return self._laid_out(_transposed(self._layout, _integers(axes)))
 
     def reshape(self, *shape: int | Sequence[int]) -> Self:
         """A view of the elements in C order. One length may be -1. It raises rather than copy."""
-        old, wanted = self._view.layout, _integers(shape)
+        old, wanted = self._layout, _integers(shape)
         if (new := _reshaped(old, wanted)) is None:
             raise LaunchError(
                 f"An array of shape {old.shape} with these strides has no view of shape "
@@ -37,18 +38,18 @@ class Reshaping:
 
     def can_reshape(self, *shape: int | Sequence[int]) -> bool:
         """Whether the strides let `reshape` give a view. A shape of another size is an error."""
-        return _reshaped(self._view.layout, _integers(shape)) is not None
+        return _reshaped(self._layout, _integers(shape)) is not None
 
     def broadcast_to(self, shape: int | Sequence[int]) -> Self:
         """A view that repeats elements by NumPy's rules, and is read-only if it does."""
-        old = self._view.layout
+        old = self._layout
         new = _broadcast(old, _integers((shape,)))
         return self._laid_out(new, writable=new.size <= old.size)
 
     def _laid_out(self, new: ArrayLayout, writable: bool = True) -> Self:
-        old = self._view
-        if new is old.layout:
+        if new is self._layout:
             return self
+        old = self._view
         writable &= old.writable
         return self._viewing(
             View(old.device, old.address, new, writable, old.owner, old.stream, old.borrowed)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from os import environ
@@ -12,11 +13,13 @@ from cubelet._devices.view import HOST, View
 from cubelet._errors import LaunchError
 from cubelet._interop import torch
 from cubelet._interop.adapters import read
+from cubelet._lang.arrays import ArrayType
 from cubelet._runtime.arguments.fake_tensors import is_fake_call
-from cubelet._runtime.execution import scope
+from cubelet._runtime.execution import environment, scope
 from cubelet._targets import backend, finds_bugs
 
 VARIABLE = "CUBELET_DEVICE"
+_locate = functools.cache(environment.locate)
 
 checker: str | None = None
 """Under `cubelet check`, the device that takes the place of the others in `cb.use`."""
@@ -35,6 +38,8 @@ def device_for(*arrays: Any, **named: Any) -> Device:
 
     Errors call an array by its keyword, if it has one. A keyword whose value is None is skipped.
     """
+    if (place := _shared_home((*arrays, *named.values()) if named else arrays)) is not None:
+        return runner(place).device
     given = {f"Array {position}": each for position, each in enumerate(arrays)}
     for name, each in named.items():
         if each is not None:
@@ -44,6 +49,19 @@ def device_for(*arrays: Any, **named: Any) -> Device:
         return runner(torch.device_of(given[name], name)).device
     names = list(given)
     return runner(home(list(map(read, given.values(), names)), names)).device
+
+
+def _shared_home(arrays: tuple[Any, ...]) -> str | None:
+    """A short cut: the one device of some `cb.Array`s, or None for anything else."""
+    found = None
+    for each in arrays:
+        if not isinstance(each, ArrayType):
+            return None
+        device: str = each._view.device  # type: ignore[attr-defined]
+        if found is not None and device != found:
+            return None
+        found = device
+    return found
 
 
 def home(views: Sequence[View], names: Sequence[str]) -> str:
@@ -61,7 +79,8 @@ def home(views: Sequence[View], names: Sequence[str]) -> str:
 
 def runner(home: str) -> Backend:
     """The device that runs a launch on arrays at `home`. Only a checker takes over from a GPU."""
-    wanted = scope.current.get()[0] or environ.get(VARIABLE, "").strip()
+    variables, key = _locate(VARIABLE)
+    wanted = scope.current.get()[0] or (key in variables and environ.get(VARIABLE, "").strip())
     if not wanted or (home != HOST and not finds_bugs(wanted)):
         return backend(home)
     try:

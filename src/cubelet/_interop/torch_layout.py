@@ -1,0 +1,45 @@
+"""Finds where PyTorch's C++ objects keep a storage's address and size, for launch tables.
+
+Asking Python for those would add a third to a launch. No position is assumed: each is found by
+looking for the value that PyTorch itself reports.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import sys
+from typing import Any
+
+from cubelet._devices.launch_tables.builder import StoragePath
+
+_WORDS = 8
+"""How far into a C++ object to look. `TensorImpl` and `StorageImpl` are both longer."""
+
+
+def storage_path(tensor: Any) -> StoragePath | None:
+    """The way from any tensor to its storage's fields, or None if this example shows none."""
+    storage, words = tensor.untyped_storage(), type(tensor).__basicsize__ // 8
+    try:
+        path = StoragePath(
+            _words_at(id(tensor), min(words, _WORDS)).index(tensor._cdata),
+            _words_at(tensor._cdata).index(storage._cdata),
+            *_storage_fields(),
+        )
+    except (AttributeError, ValueError):
+        return None
+    fields = _words_at(storage._cdata)
+    found = fields[path.address], fields[path.size]
+    return path if found == (storage.data_ptr(), storage.nbytes()) else None
+
+
+@functools.cache
+def _storage_fields() -> tuple[int, int]:
+    # A slice of a storage has an address that differs from that of its allocation.
+    sample = sys.modules["torch"].UntypedStorage(1237, device="cpu")[8:]
+    fields = _words_at(sample._cdata)
+    return fields.index(sample.data_ptr()), fields.index(sample.nbytes())
+
+
+def _words_at(address: int, count: int = _WORDS) -> list[int]:
+    return list((ctypes.c_uint64 * count).from_address(address))
