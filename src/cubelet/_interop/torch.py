@@ -173,7 +173,7 @@ class _TensorAdapter(Adapter):
             raise UnsuitableError
         describe = _native_describer(tensor)
         if (path := storage_path(tensor)) is None:
-            warn_of_slow_launches("PyTorch's tensor object", "Launches on tensors")
+            _warn_once("PyTorch's tensor object")
             raise UnsuitableError
         if view.layout.element.size == 1:  # DLPack gives narrower integers as those of 8 bits
             table.require_identity(table.attribute(source, "dtype"), tensor.dtype)
@@ -211,6 +211,11 @@ def _torch_dtype(dtype: np.dtype[Any]) -> Any:
     return found
 
 
+@functools.cache
+def _warn_once(cause: str) -> None:
+    warn_of_slow_launches(cause, "Launches on tensors")
+
+
 _describers: dict[int, bool] = {}
 """Whether the C function at each address has described a tensor correctly."""
 
@@ -227,7 +232,7 @@ def _native_describer(tensor: Any) -> int:
             raise UnsuitableError from None
         _describers[function] = found == (tensor.data_ptr(), tuple(tensor.shape))
         if not _describers[function]:
-            warn_of_slow_launches("PyTorch's DLPack C exchange API", "Launches on tensors")
+            _warn_once("PyTorch's DLPack C exchange API")
     if not _describers[function]:
         raise UnsuitableError
     return function

@@ -12,8 +12,7 @@ from cubelet._devices.protocol import Backend, Device
 from cubelet._devices.view import HOST, View
 from cubelet._errors import LaunchError
 from cubelet._interop import torch
-from cubelet._interop.adapters import read
-from cubelet._lang.arrays import ArrayType
+from cubelet._interop.adapters import read, reader_for
 from cubelet._runtime.arguments.fake_tensors import is_fake_call
 from cubelet._runtime.execution import environment, scope
 from cubelet._targets import backend, finds_bugs
@@ -52,12 +51,15 @@ def device_for(*arrays: Any, **named: Any) -> Device:
 
 
 def _shared_home(arrays: tuple[Any, ...]) -> str | None:
-    """A short cut: the one device of some `cb.Array`s, or None for anything else."""
+    """A short cut, which needs no names. It gives None if the arrays need a closer look."""
     found = None
     for each in arrays:
-        if not isinstance(each, ArrayType):
+        if (reader := reader_for(type(each))) is None:
             return None
-        device: str = each._view.device  # type: ignore[attr-defined]
+        try:
+            device = reader(each, "").device
+        except LaunchError:
+            return None
         if found is not None and device != found:
             return None
         found = device
