@@ -96,6 +96,18 @@ def test_planes_need_subgroups_of_one_size(vendor, api, model, is_fixed):
     assert probes.has_one_size(SimpleNamespace(info=info)) == is_fixed
 
 
+@pytest.mark.parametrize(("size", "plane_dim"), [(32, 32), (64, 64), (128, 1)])
+def test_the_probe_takes_subgroups_of_up_to_64(monkeypatch, size, plane_dim):
+    from cubelet._targets.webgpu.device import probes
+
+    units = np.arange(128)
+    words = [np.full(128, size), units % size, units.reshape(-1, size).sum(1).repeat(size)]
+    monkeypatch.setattr(probes, "_run", lambda *_: np.concatenate(words))
+    monkeypatch.setattr(probes, "has_one_size", lambda adapter: True)
+    device = SimpleNamespace(features={"subgroup", "subgroup-barrier"}, adapter=None)
+    assert probes.plane_dim(device) == plane_dim
+
+
 @pytest.mark.parametrize("bits", [128, 256])
 def test_lavapipe_has_planes_of_its_vector_width(bits, script):
     if "llvmpipe" not in cb.device("webgpu").description:

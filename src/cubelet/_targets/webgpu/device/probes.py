@@ -54,7 +54,7 @@ def plane_dim(device: Any) -> int:
     sizes, positions, sums = _run(device, _PLANES, [0] * 3 * _UNITS).reshape(3, _UNITS)
     size, units = int(sizes[0]), np.arange(_UNITS)
     is_regular = (
-        size in (2, 4, 8, 16, 32)
+        size in (2, 4, 8, 16, 32, 64)
         and (sizes == size).all()
         and (positions == units % size).all()
         and (sums == units.reshape(-1, size).sum(axis=1).repeat(size)).all()
