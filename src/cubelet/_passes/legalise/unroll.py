@@ -15,6 +15,7 @@ from cubelet._ir.opcode import Opcode
 from cubelet._ir.rewriting import Replacement, Rewriter
 from cubelet._ir.types import Type
 from cubelet._ir.vectors import halve
+from cubelet._passes.legalise.splitting import Splitter
 
 Lane = tuple[Value, int]
 """A piece, and a position in it."""
@@ -28,11 +29,10 @@ def unroll_vectors(kernel: Kernel, widest: int) -> None:
         unroller.run()
 
 
-class _Unroller(Rewriter):
+class _Unroller(Splitter):
     def __init__(self, kernel: Kernel, widest: int) -> None:
         super().__init__(kernel)
         self.widest = widest
-        self.split: dict[Value, list[Value]] = {}
 
     def is_wide(self, type: Type) -> bool:
         return type.is_vector and (type.lanes > self.widest or self.widest == 1)
@@ -44,13 +44,10 @@ class _Unroller(Rewriter):
         starts = range(0, type.lanes, self.widest)
         return [(start, _of_lanes(type, min(self.widest, type.lanes - start))) for start in starts]
 
-    def pieces(self, value: Value) -> list[Value]:
-        if not self.is_wide(value.type):
-            return [value]
-        if isinstance(value, Undefined):
-            return [Undefined(type) for _, type in self.spans(value.type)]
-        if not isinstance(value, Constant):
-            return self.split[value]
+    def part_types(self, type: Type) -> list[Type]:
+        return [part for _, part in self.spans(type)]
+
+    def constant_parts(self, value: Constant) -> list[Value]:
         numbers = (
             value.value if isinstance(value.value, tuple) else (value.value,) * value.type.lanes
         )
@@ -81,36 +78,16 @@ class _Unroller(Rewriter):
     def regroup(self, lanes: Sequence[Lane], type: Type) -> list[Value]:
         return [self.join(lanes[at : at + part.lanes], part) for at, part in self.spans(type)]
 
-    def declare(self, values: Sequence[Value]) -> list[Value]:
-        """Create the pieces of a loop's parameters, or of a construct's results."""
-        for value in values:
-            if self.is_wide(value.type):
-                parts = self.spans(value.type)
-                self.split[value] = [Value(type, value.source, value.name) for _, type in parts]
-        return [piece for value in values for piece in self.pieces(value)]
-
-    def region(self, region: Region) -> None:
-        region.parameters = self.declare(region.parameters)
-        super().region(region)
-
-    def rule(self, op: Op) -> Replacement:
-        if not any(self.is_wide(value.type) for value in (*op.operands, *op.results)):
-            return None
-        if op.regions or op.code in ops.TERMINATORS:
-            op.operands = [piece for operand in op.operands for piece in self.pieces(operand)]
-            op.results = self.declare(op.results)
-            return None
-        pieces = self.access(op) if op.code in (ops.load, ops.store) else self.compute(op)
-        if not op.results or not self.is_wide(op.result.type):
-            return pieces
-        for piece in pieces:
-            piece.name = piece.name or op.result.name
-        self.split[op.result] = pieces
-        return op.results
+    def compute(self, op: Op) -> list[Value]:
+        pieces = self.access(op) if op.code in (ops.load, ops.store) else self.operate(op)
+        if op.results and self.is_wide(op.result.type):
+            for piece in pieces:
+                piece.name = piece.name or op.result.name
+        return pieces
 
     def access(self, op: Op) -> list[Value]:
         builder, (offset, guard, *stored), buffer = self.builder, op.operands, op.buffer
-        pieces, loaded = self.pieces(stored[0]) if stored else [], []
+        pieces, loaded = self.parts(stored[0]) if stored else [], []
         for number, (start, type) in enumerate(self.spans((stored or op.results)[0].type)):
             place = builder.emit(ops.add, offset, start * type.size // buffer.step)
             if stored:
@@ -119,9 +96,9 @@ class _Unroller(Rewriter):
                 loaded.append(builder.emit(ops.load, place, guard, type=type, detail=buffer))
         return loaded
 
-    def compute(self, op: Op) -> list[Value]:
+    def operate(self, op: Op) -> list[Value]:
         emit, type = self.builder.emit, op.result.type
-        given = [self.pieces(operand) for operand in op.operands]
+        given = [self.parts(operand) for operand in op.operands]
         if op.code.per_lane:
             return [
                 emit(

@@ -17,6 +17,7 @@ from cubelet._ir.types import Type
 from cubelet._passes.legalise.expansion import Rule, expand_from_table, rewrite_fully
 from cubelet._passes.legalise.inline_math import Library, call_for_all
 from cubelet._passes.legalise.integers import DIVISIONS, lower_division
+from cubelet._passes.legalise.splitting import Splitter
 from cubelet._passes.optimise.simplify import simplify
 
 _WORD_BY_WORD = {ops.and_, ops.or_, ops.xor, ops.not_, ops.select}
@@ -33,7 +34,7 @@ def split_wide_integers(kernel: Kernel, library: Library) -> None:
 
     if rewrite_fully(kernel, simpler_form):
         simplify(kernel)  # so that a quotient and its remainder share one long division
-    _Splitter(kernel, library).run()
+    _WordSplitter(kernel, library).run()
 
 
 def split_operations(kernel: Kernel, codes: Container[Opcode]) -> None:
@@ -60,21 +61,20 @@ def _is_wide(type: Type) -> bool:
     return type.is_integer and type.bits == 64
 
 
-class _Splitter(Rewriter):
+class _WordSplitter(Splitter):
     def __init__(self, kernel: Kernel, library: Library) -> None:
         super().__init__(kernel)
         self.library = library
-        self.split: dict[Value, list[Value]] = {}
 
-    def words(self, value: Value) -> list[Value]:
-        """The low and high words of a 64-bit integer. Any other value is its own only part."""
-        if not _is_wide(value.type):
-            return [value]
+    def is_wide(self, type: Type) -> bool:
+        return _is_wide(type)
+
+    def part_types(self, type: Type) -> list[Type]:
+        """Those of the low word and the high word."""
+        return [type.of(types.u32)] * 2
+
+    def constant_parts(self, value: Constant) -> list[Value]:
         type = value.type.of(types.u32)
-        if isinstance(value, Undefined):
-            return [Undefined(type), Undefined(type)]
-        if not isinstance(value, Constant):
-            return self.split[value]
         if isinstance(value.value, tuple):
             return [Constant(tuple(type.wrap(n >> k) for n in value.value), type) for k in (0, 32)]
         return [constant(value.value >> shift, type) for shift in (0, 32)]
@@ -82,7 +82,7 @@ class _Splitter(Rewriter):
     def extended(self, value: Value) -> list[Value]:
         """The words of any integer or bool, made 64 bits wide."""
         if _is_wide(value.type):
-            return self.words(value)
+            return self.parts(value)
         low = self.builder.cast(value, types.u32)
         if not value.type.is_signed:
             return [low, constant(0, low.type)]
@@ -92,32 +92,8 @@ class _Splitter(Rewriter):
         """A shift count or a lane number as a u32, which stays out of range if it was."""
         if not _is_wide(value.type):
             return value
-        (low, high), emit = self.words(value), self.builder.emit
+        (low, high), emit = self.parts(value), self.builder.emit
         return emit(ops.select, emit(ops.eq, high, 0), low, types.u32.maximum)
-
-    def declare(self, values: Sequence[Value]) -> list[Value]:
-        for value in values:
-            if _is_wide(value.type):
-                type = value.type.of(types.u32)
-                self.split[value] = [Value(type, value.source, value.name) for _ in range(2)]
-        return [word for value in values for word in self.words(value)]
-
-    def region(self, region: Region) -> None:
-        region.parameters = self.declare(region.parameters)
-        super().region(region)
-
-    def rule(self, op: Op) -> Replacement:
-        if not any(_is_wide(value.type) for value in (*op.operands, *op.results)):
-            return None
-        if op.regions or op.code in ops.TERMINATORS:
-            op.operands = [word for operand in op.operands for word in self.words(operand)]
-            op.results = self.declare(op.results)
-            return None
-        parts = self.convert(op) if op.code in (ops.cast, ops.reinterpret) else self.compute(op)
-        if not _is_wide(op.result.type):
-            return parts
-        self.split[op.result] = parts
-        return op.results
 
     def convert(self, op: Op) -> list[Value]:
         builder, (value,), type = self.builder, op.operands, op.result.type
@@ -133,18 +109,20 @@ class _Splitter(Rewriter):
 
     def compute(self, op: Op) -> list[Value]:
         code, type = op.code, op.result.type
+        if code in (ops.cast, ops.reinterpret):
+            return self.convert(op)
         if code not in _WORD_BY_WORD and _is_wide(own := op.operands[0].type):
             words = [word for operand in op.operands for word in self.extended(operand)]
             if code.split:
                 return list(code.split(self.builder.emit, *words))
             return call_for_all(self.builder, self.library, f"{code} {own.scalar}", words)
         given = [
-            self.words(operand)
+            self.parts(operand)
             if _is_wide(type) and code.role(place) is not Role.INDEX
             else [self.narrowed(operand)]
             for place, operand in enumerate(op.operands)
         ]
-        parts = [type.of(types.u32)] * 2 if _is_wide(type) else [type]
+        parts = self.part_types(type) if _is_wide(type) else [type]
         return [
             self.builder.emit(
                 code, *(each[k % len(each)] for each in given), type=part, detail=op.detail
