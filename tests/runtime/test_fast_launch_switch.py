@@ -18,7 +18,11 @@ LAUNCHES = 5
 @pytest.fixture(autouse=True)
 def unchecked(monkeypatch):
     monkeypatch.delenv("CUBELET_FAST_LAUNCH", raising=False)
-    caches = self_check._layouts_are_as_expected, environment.has_expected_dict, torch_adapter._warn_once
+    caches = (
+        self_check._layouts_are_as_expected,
+        environment.has_expected_dict,
+        torch_adapter._warn_once,
+    )
     for each in caches:
         each.cache_clear()
     yield

@@ -13,7 +13,7 @@ from cubelet._frontend.building.promotion import (
     stored,
 )
 from cubelet._frontend.building.typed_builder import TypedBuilder
-from cubelet._frontend.building.values import Literals, Number, Object, Size, View, spelled
+from cubelet._frontend.building.values import ArrayValue, Literals, Number, Object, Size, spelled
 from cubelet._ir import ops, types
 from cubelet._ir.builder import constant
 from cubelet._ir.conversion import convert
@@ -25,7 +25,7 @@ _MOST_UNROLLED_ZEROS = 64
 
 
 def access(
-    builder: TypedBuilder, view: View, build: Callable[[Buffer], Sequence[Value]]
+    builder: TypedBuilder, view: ArrayValue, build: Callable[[Buffer], Sequence[Value]]
 ) -> Sequence[Value]:
     """Build an access for each buffer that a view may be in, and choose by a binary search."""
 
@@ -40,7 +40,7 @@ def access(
     return among(sorted(view.buffers, key=builder.selector))
 
 
-def _lane_offsets(builder: TypedBuilder, view: View, buffer: Buffer) -> list[Size] | None:
+def _lane_offsets(builder: TypedBuilder, view: ArrayValue, buffer: Buffer) -> list[Size] | None:
     """Give the offset of each lane of an element, or None if the lanes are contiguous."""
     if view.lanes is None or view.lane_stride == buffer.element.size // buffer.step:
         return None
@@ -48,7 +48,7 @@ def _lane_offsets(builder: TypedBuilder, view: View, buffer: Buffer) -> list[Siz
     return [sizes.add(builder, view.offset, step) for step in steps]
 
 
-def load(builder: TypedBuilder, view: View) -> Number:
+def load(builder: TypedBuilder, view: ArrayValue) -> Number:
     def build(buffer: Buffer) -> Sequence[Value]:
         offsets = _lane_offsets(builder, view, buffer)
         if offsets is None:
@@ -61,15 +61,15 @@ def load(builder: TypedBuilder, view: View) -> Number:
     return Number(access(builder, view, build)[0], holds_int(builder, view))
 
 
-def holds_int(builder: TypedBuilder, view: View) -> bool:
+def holds_int(builder: TypedBuilder, view: ArrayValue) -> bool:
     return builder.int_buffers.issuperset(view.buffers)
 
 
-def element_or_view(builder: TypedBuilder, view: View) -> Number | View:
+def element_or_view(builder: TypedBuilder, view: ArrayValue) -> Number | ArrayValue:
     return view if view.shape else load(builder, view)
 
 
-def store(builder: TypedBuilder, view: View, operand: Object) -> None:
+def store(builder: TypedBuilder, view: ArrayValue, operand: Object) -> None:
     if view.shape:
         raise builder.error(
             f"This assigns to {'a row' if len(view.shape) == 1 else 'a block'} of `{view.name}`, "
@@ -97,7 +97,7 @@ def store(builder: TypedBuilder, view: View, operand: Object) -> None:
 
 def allocate(
     builder: TypedBuilder, space: Space, shape: Object, dtype: Object, alignment: int = 16
-) -> View:
+) -> ArrayValue:
     what = f"The shape of cb.{space.value}"
     lengths = [
         constant_integer(builder, each, what)
@@ -160,7 +160,7 @@ def _zero(builder: TypedBuilder, buffer: Buffer) -> None:
     builder.loop([constant(0, builder.int_type)], body)
 
 
-def table_view(builder: TypedBuilder, table: Table, name: str) -> View:
+def table_view(builder: TypedBuilder, table: Table, name: str) -> ArrayValue:
     values = table.values
     element, is_int = dtype_typing(builder, table.dtype) or (table.dtype, False)
     if (
@@ -175,4 +175,4 @@ def table_view(builder: TypedBuilder, table: Table, name: str) -> View:
     if is_int:
         builder.int_buffers.add(buffer)
     view = views.contiguous(builder, buffer, values.shape)
-    return View(name, view.buffers, view.selector, 0, view.shape, view.strides, table=table)
+    return ArrayValue(name, view.buffers, view.selector, 0, view.shape, view.strides, table=table)

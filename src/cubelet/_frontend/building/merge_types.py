@@ -23,13 +23,13 @@ from cubelet._frontend.building.promotion import (
 from cubelet._frontend.building.typed_builder import TypedBuilder
 from cubelet._frontend.building.values import (
     NOTHING,
+    ArrayValue,
     Literals,
     Number,
     Object,
     Size,
     Truth,
     Unusable,
-    View,
     describe,
     is_constant,
     is_numeric,
@@ -73,7 +73,7 @@ MergeType = Fixed | Numeric | Compound | Unusable
 
 
 def _parts(value: Object) -> tuple[Object, ...] | None:
-    if not isinstance(value, View):
+    if not isinstance(value, ArrayValue):
         return fields_of(value)
     sizes = value.selector, value.offset, value.lane_stride, *value.shape, *value.strides
     return from_truth(value.guard), *(from_size(each, is_natural=False) for each in sizes)
@@ -83,7 +83,7 @@ def _compound(value: Object, parts: list[MergeType]) -> MergeType:
     for part in parts:
         if isinstance(part, Unusable):
             return part
-    return Compound(value, tuple(parts), value.buffers if isinstance(value, View) else ())
+    return Compound(value, tuple(parts), value.buffers if isinstance(value, ArrayValue) else ())
 
 
 def _same(a: Object, b: Object) -> bool:
@@ -194,7 +194,7 @@ def _widen_compound(
     if value is not NOTHING:
         if type(value) is not type(example):
             return _conflict(builder, example, value)
-        if isinstance(value, View):
+        if isinstance(value, ArrayValue):
             if value.element is not example.element or value.space is not example.space:
                 return _conflict(builder, example, value)
             buffers = tuple(dict.fromkeys(buffers + value.buffers))
@@ -215,7 +215,7 @@ def _example(builder: TypedBuilder, merge_type: Numeric) -> Number:
 
 
 def _conflict(builder: TypedBuilder, a: Object, b: Object) -> Unusable:
-    if isinstance(a, View) and isinstance(b, View):
+    if isinstance(a, ArrayValue) and isinstance(b, ArrayValue):
         remedy = "Arrays can be merged only if their dtype, rank and memory space agree."
     elif is_numeric(a) and is_numeric(b):
         remedy = "No type holds both: cast them to one."
@@ -267,7 +267,7 @@ def flatten(builder: TypedBuilder, merge_type: MergeType, value: Object) -> list
 
 def _placeholders(merge_type: Compound) -> tuple[Object, ...]:
     """Give the parts of an absent value. An array keeps its constant strides, for wide accesses."""
-    strides = merge_type.example.strides if isinstance(merge_type.example, View) else ()
+    strides = merge_type.example.strides if isinstance(merge_type.example, ArrayValue) else ()
     known = [each if isinstance(each, int) else NOTHING for each in strides]
     return *(NOTHING,) * (len(merge_type.parts) - len(known)), *known
 
@@ -285,7 +285,7 @@ def rebuild(
         return merge_type.value if isinstance(merge_type, Fixed) else merge_type
     parts = [rebuild(builder, part, make) for part in merge_type.parts]
     view = merge_type.example
-    if not isinstance(view, View):
+    if not isinstance(view, ArrayValue):
         return assemble(view.__class__, parts)
     guard: Truth = parts[0].value if isinstance(parts[0], Number) else parts[0]
     sizes: list[Size] = [part.value if isinstance(part, Number) else part for part in parts[1:]]
@@ -293,7 +293,7 @@ def rebuild(
     shape, strides = tuple(axes[: len(view.shape)]), tuple(axes[len(view.shape) :])
     names = list(dict.fromkeys(buffer.name for buffer in merge_type.buffers))
     name = " or ".join(names if len(names) <= 4 else (names[0], "...", names[-1]))
-    return View(
+    return ArrayValue(
         name, merge_type.buffers, selector, offset, shape, strides, guard, view.lanes, lane_stride
     )
 
@@ -311,7 +311,7 @@ def buffers_of(merge_type: MergeType) -> Iterator[Buffer]:
             yield from buffers_of(part)
     elif isinstance(merge_type, Fixed):
         for value in run_time_parts(merge_type.value):
-            yield from value.buffers if isinstance(value, View) else ()
+            yield from value.buffers if isinstance(value, ArrayValue) else ()
 
 
 def choose(builder: TypedBuilder, condition: Truth, a: Object, b: Object) -> Object:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from cubelet._frontend.building import views
 from cubelet._frontend.building.typed_builder import TypedBuilder
-from cubelet._frontend.building.values import Number, Size, View
+from cubelet._frontend.building.values import ArrayValue, Number, Size
 from cubelet._ir.nodes import Buffer, Parameter, Space
 from cubelet._signature import ArrayArgument, ScalarArgument
 
@@ -33,7 +33,7 @@ def declare_scalar(builder: TypedBuilder, name: str, argument: ScalarArgument) -
     return Number(value, argument.is_python and type.is_integer)
 
 
-def declare_array(builder: TypedBuilder, name: str, argument: ArrayArgument) -> View:
+def declare_array(builder: TypedBuilder, name: str, argument: ArrayArgument) -> ArrayValue:
     """Declare an array's buffer, shape and strides."""
     buffer = Buffer(
         name,
@@ -64,7 +64,7 @@ def declare_array(builder: TypedBuilder, name: str, argument: ArrayArgument) -> 
             reason,
         )
         strides.append(argument.element.size // argument.step if is_unit else stride)
-    view = View(name, (buffer,), builder.selector(buffer), 0, tuple(shape), tuple(strides))
+    view = ArrayValue(name, (buffer,), builder.selector(buffer), 0, tuple(shape), tuple(strides))
     return (
         views.as_vectors(builder, view, argument.lanes, is_known_to_divide=True)
         if argument.lanes

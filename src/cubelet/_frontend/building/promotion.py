@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from cubelet._frontend.building.typed_builder import TypedBuilder
 from cubelet._frontend.building.values import (
+    ArrayValue,
     Literals,
     Number,
     Object,
     Size,
     Truth,
-    View,
     describe,
     is_constant,
     one_element,
@@ -146,7 +146,7 @@ def common_float(builder: TypedBuilder, operands: Sequence[Object]) -> Type:
 def not_a_number(builder: TypedBuilder, value: Object) -> Exception:
     remedy = (
         f" Index it to get one element, as in {one_element(value)}."
-        if isinstance(value, View)
+        if isinstance(value, ArrayValue)
         else ""
     )
     if hasattr(type(value), "reduce_rows"):

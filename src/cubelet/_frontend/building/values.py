@@ -1,6 +1,6 @@
 """The values that an expression can have while a kernel is translated.
 
-A compile-time value is the Python object itself, and a run-time one is a `Number` or a `View`.
+A compile-time value is the Python object itself, and a run-time one is a `Number` or a `ArrayValue`.
 Tuples, named tuples and frozen dataclasses are real instances, whose fields may be of either kind.
 """
 
@@ -73,7 +73,7 @@ class Number(KernelObject):
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class View(KernelObject):
+class ArrayValue(KernelObject):
     """A strided view of a buffer. Its offset and strides are in units of the buffer's `step`."""
 
     name: str
@@ -154,7 +154,7 @@ def run_time_parts(value: Object) -> Iterator[KernelObject]:
         if not isinstance(value.value, Constant) or value.type.is_vector:
             yield value
     elif isinstance(value, KernelObject):
-        if not (isinstance(value, View) and value.table is not None):
+        if not (isinstance(value, ArrayValue) and value.table is not None):
             yield value
     elif isinstance(value, slice):
         yield from run_time_parts((value.start, value.stop, value.step))
@@ -179,7 +179,7 @@ def to_python(value: Object) -> Object:
         return value
     if isinstance(value, Number) and isinstance(value.value, Constant):
         return value.type.dtype.type(value.value.value)
-    if isinstance(value, View):
+    if isinstance(value, ArrayValue):
         return value.table
     if isinstance(value, MappingProxyType):
         entries = {key: to_python(each) for key, each in value.items()}
@@ -198,7 +198,7 @@ def describe(value: Object) -> str:
         if value.type.is_vector:
             return f"a vector of {value.type.lanes} {value.type.scalar}"
         return article("int" if value.is_int else value.type.name)
-    if isinstance(value, View):
+    if isinstance(value, ArrayValue):
         return f"a {len(value.shape)}-d {value.space.value} array of {value.element}"
     if isinstance(value, KernelObject):
         return value.description
@@ -219,7 +219,7 @@ def describe(value: Object) -> str:
 
 def one_element(*values: Object) -> str:
     """Show how to index the first array among some values, for a message."""
-    view = next(each for each in values if isinstance(each, View))
+    view = next(each for each in values if isinstance(each, ArrayValue))
     return "x[i]" if view.shape else "x[()]"
 
 

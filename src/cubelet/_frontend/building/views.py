@@ -12,12 +12,12 @@ from cubelet._frontend.building import sizes
 from cubelet._frontend.building.promotion import from_size, integer_scalar
 from cubelet._frontend.building.typed_builder import TypedBuilder
 from cubelet._frontend.building.values import (
+    ArrayValue,
     KernelObject,
     Number,
     Object,
     Size,
     Truth,
-    View,
     describe,
 )
 from cubelet._ir import ops, types
@@ -34,12 +34,12 @@ class FromEnd(KernelObject):
     description = "a negative index"
 
 
-def contiguous(builder: TypedBuilder, buffer: Buffer, shape: Sequence[int]) -> View:
+def contiguous(builder: TypedBuilder, buffer: Buffer, shape: Sequence[int]) -> ArrayValue:
     strides, stride = [], 1
     for length in reversed(shape):
         strides.append(stride)
         stride *= length
-    return View(
+    return ArrayValue(
         buffer.name, (buffer,), builder.selector(buffer), 0, tuple(shape), tuple(strides[::-1])
     )
 
@@ -101,7 +101,7 @@ def report_bounds(
     builder.report(holds, Fault("bounds", Message(tuple(parts)), len(indices)), *indices, *lengths)
 
 
-def subscript(builder: TypedBuilder, view: View, key: Object) -> View:
+def subscript(builder: TypedBuilder, view: ArrayValue, key: Object) -> ArrayValue:
     keys = _one_key_per_axis(builder, view, key)
     offset, guard = view.offset, view.guard
     holds: Truth = True
@@ -130,7 +130,7 @@ def subscript(builder: TypedBuilder, view: View, key: Object) -> View:
         report_bounds(builder, holds, f"`{view.name}`", indices, lengths)
     guard = sizes.both(builder, guard, holds)
     axes_left = tuple(shape), tuple(strides)
-    return View(
+    return ArrayValue(
         view.name,
         view.buffers,
         view.selector,
@@ -142,13 +142,13 @@ def subscript(builder: TypedBuilder, view: View, key: Object) -> View:
     )
 
 
-def row(builder: TypedBuilder, view: View, position: Size) -> View:
+def row(builder: TypedBuilder, view: ArrayValue, position: Size) -> ArrayValue:
     """Give `view[position]` without a check, for a position that is known to be in bounds."""
     offset = sizes.add(builder, view.offset, sizes.multiply(builder, position, view.strides[0]))
     return replace(view, offset=offset, shape=view.shape[1:], strides=view.strides[1:], table=None)
 
 
-def _one_key_per_axis(builder: TypedBuilder, view: View, key: Object) -> list[Object]:
+def _one_key_per_axis(builder: TypedBuilder, view: ArrayValue, key: Object) -> list[Object]:
     keys = list(key) if isinstance(key, tuple) else [key]
     if len(keys) == len(view.shape) and {Number, int}.issuperset(map(type, keys)):
         return keys
@@ -167,7 +167,7 @@ def _one_key_per_axis(builder: TypedBuilder, view: View, key: Object) -> list[Ob
 
 
 def _slice(
-    builder: TypedBuilder, view: View, key: slice, length: Size
+    builder: TypedBuilder, view: ArrayValue, key: slice, length: Size
 ) -> tuple[Size, Size, Size, Truth]:
     """Give a slice's first position, length and step, and whether its bounds are valid."""
     step, is_valid = _step(builder, key.step)
@@ -226,8 +226,8 @@ def _saturated(builder: TypedBuilder, bound: Object, what: str) -> tuple[Size, T
 
 
 def as_vectors(
-    builder: TypedBuilder, view: View, width: int, *, is_known_to_divide: bool = False
-) -> View:
+    builder: TypedBuilder, view: ArrayValue, width: int, *, is_known_to_divide: bool = False
+) -> ArrayValue:
     if view.lanes or not view.shape:
         raise builder.error(
             f"cb.as_vectors needs an array of scalars with an axis, not {describe(view)}."
@@ -251,7 +251,7 @@ def as_vectors(
     )
 
 
-def lane(builder: TypedBuilder, element: View, key: Object) -> View:
+def lane(builder: TypedBuilder, element: ArrayValue, key: Object) -> ArrayValue:
     """Give the view of one lane of a vector in memory."""
     assert element.lanes is not None
     lanes = replace(
@@ -260,14 +260,14 @@ def lane(builder: TypedBuilder, element: View, key: Object) -> View:
     return subscript(builder, lanes, key)
 
 
-def size(builder: TypedBuilder, view: View) -> int | Number:
+def size(builder: TypedBuilder, view: ArrayValue) -> int | Number:
     total: Size = 1
     for length in view.shape:
         total = sizes.multiply(builder, total, length)
     return from_size(total)
 
 
-def strides_in_elements(builder: TypedBuilder, view: View) -> tuple[int | Number, ...]:
+def strides_in_elements(builder: TypedBuilder, view: ArrayValue) -> tuple[int | Number, ...]:
     steps: Size = 1
     for position, buffer in enumerate(view.buffers):
         own = buffer.element.size // buffer.step * (view.lanes or 1)

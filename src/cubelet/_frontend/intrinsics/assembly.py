@@ -6,7 +6,7 @@ import re
 
 from cubelet._frontend.building import memory, values
 from cubelet._frontend.building.promotion import require_dtype, typed
-from cubelet._frontend.building.values import Number, Object, View, describe, is_numeric
+from cubelet._frontend.building.values import ArrayValue, Number, Object, describe, is_numeric
 from cubelet._frontend.intrinsics.registry import lowers
 from cubelet._frontend.python.context import Context
 from cubelet._ir import ops, types
@@ -62,7 +62,7 @@ def _operand(context: Context, operand: Object, *, may_write: bool) -> Value:
     """A number, or the address of an array's first element."""
     if is_numeric(operand):
         return typed(context, operand).value
-    if not isinstance(operand, View):
+    if not isinstance(operand, ArrayValue):
         raise context.error(f"cb.ptx takes numbers and arrays, not {describe(operand)}.")
     if operand.space not in (Space.GLOBAL, Space.SHARED):
         raise context.error(

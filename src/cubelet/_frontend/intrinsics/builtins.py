@@ -15,12 +15,12 @@ from cubelet._frontend.building import arithmetic, merge_types, sizes
 from cubelet._frontend.building.promotion import convert, from_size, from_truth, integer_scalar
 from cubelet._frontend.building.values import (
     NOTHING,
+    ArrayValue,
     KernelObject,
     Number,
     Object,
     Partial,
     Size,
-    View,
     describe,
     is_constant,
     is_numeric,
@@ -62,7 +62,9 @@ def _unless_typed(context: Context, function: Callable[..., Object], value: Obje
     if method := calls.special_method(context, value, f"__{function.__name__}__"):
         return calls.call(context, method, [])
     if not is_constant(value):
-        remedy = f" Index it first, as in {one_element(value)}." if isinstance(value, View) else ""
+        remedy = (
+            f" Index it first, as in {one_element(value)}." if isinstance(value, ArrayValue) else ""
+        )
         raise context.error(f"{function.__name__}() cannot take {describe(value)}.{remedy}")
     return calls.python_call(context, function, [value])
 
@@ -131,7 +133,7 @@ def _len(context: Context, value: Object, /) -> Object:
     if isinstance(value, tuple | MappingProxyType):
         return len(value)
     if (
-        (isinstance(value, View) and value.shape)
+        (isinstance(value, ArrayValue) and value.shape)
         or is_vector(value)
         or isinstance(value, ranges.Range)
     ):
@@ -240,7 +242,7 @@ def _partial(
 def _reduce(
     context: Context, function: Object, iterable: Object, initial: Object = NOTHING, /
 ) -> Object:
-    if initial is NOTHING and isinstance(iterable, View):
+    if initial is NOTHING and isinstance(iterable, ArrayValue):
         initial = subscripts.get_item(context, iterable, 0)
         iterable = subscripts.get_item(context, iterable, slice(1, None))
     elif initial is NOTHING:

@@ -13,7 +13,7 @@ from cubelet._frontend.building.promotion import (
     stored,
     typed,
 )
-from cubelet._frontend.building.values import Number, Object, View, describe, is_constant
+from cubelet._frontend.building.values import ArrayValue, Number, Object, describe, is_constant
 from cubelet._frontend.intrinsics.registry import lowers
 from cubelet._frontend.python import control, expressions
 from cubelet._frontend.python.context import Context
@@ -171,7 +171,7 @@ _in_cubes(
 def _atomic(
     context: Context, code: Opcode, array: Object, index: Object, *operands: Object
 ) -> Number | None:
-    if not isinstance(array, View):
+    if not isinstance(array, ArrayValue):
         raise context.error(
             "An atomic takes an array and an index, as in cb.atomic.add(x, i, 1), but its "
             f"first argument is {describe(array)}."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cubelet._frontend.building import memory, positions
-from cubelet._frontend.building.values import Object, View, is_constant
+from cubelet._frontend.building.values import ArrayValue, Object, is_constant
 from cubelet._frontend.intrinsics.registry import lowers
 from cubelet._frontend.python import calls, control, iteration
 from cubelet._frontend.python.context import Context
@@ -27,13 +27,13 @@ def _comptime(context: Context, value: Object, /) -> Object:
 
 
 @lowers(arrays.shared)
-def _shared(context: Context, shape: Object, dtype: Object) -> View:
+def _shared(context: Context, shape: Object, dtype: Object) -> ArrayValue:
     positions.cube_dim(context, "cb.shared")
     return memory.allocate(context, Space.SHARED, shape, dtype)
 
 
 @lowers(arrays.local)
-def _local(context: Context, shape: Object, dtype: Object) -> View:
+def _local(context: Context, shape: Object, dtype: Object) -> ArrayValue:
     return memory.allocate(context, Space.LOCAL, shape, dtype)
 
 

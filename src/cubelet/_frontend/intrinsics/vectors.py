@@ -12,7 +12,14 @@ from cubelet._frontend.building.promotion import (
     constant_integer,
     typed,
 )
-from cubelet._frontend.building.values import Number, Object, View, describe, is_vector, spelled
+from cubelet._frontend.building.values import (
+    ArrayValue,
+    Number,
+    Object,
+    describe,
+    is_vector,
+    spelled,
+)
 from cubelet._frontend.intrinsics.mathematics import in_single
 from cubelet._frontend.intrinsics.registry import VECTOR_METHODS, Intrinsic, lowers
 from cubelet._frontend.python.context import Context
@@ -32,7 +39,7 @@ def _width(context: Context, width: Object) -> int:
 
 
 def _require_scalar(context: Context, lane: Object) -> None:
-    if isinstance(lane, View) and lane.shape:
+    if isinstance(lane, ArrayValue) and lane.shape:
         raise context.error(
             f"A lane is a scalar, not {describe(lane)}. To read a row as a vector, use "
             "cb.as_vectors(x, width)[i, 0]."
@@ -63,8 +70,8 @@ def _splat(context: Context, value: Object, width: Object) -> Number:
 
 
 @lowers(arrays.as_vectors)
-def _as_vectors(context: Context, x: Object, width: Object) -> View:
-    if not isinstance(x, View):
+def _as_vectors(context: Context, x: Object, width: Object) -> ArrayValue:
+    if not isinstance(x, ArrayValue):
         raise context.error(f"cb.as_vectors needs an array, not {describe(x)}.")
     return views.as_vectors(context, x, _width(context, width))
 

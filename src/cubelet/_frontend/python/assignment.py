@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cubelet._frontend.building import memory, sizes, views
 from cubelet._frontend.building.promotion import stored
-from cubelet._frontend.building.values import Number, Object, View, describe, is_vector
+from cubelet._frontend.building.values import ArrayValue, Number, Object, describe, is_vector
 from cubelet._frontend.python import calls, expressions, iteration, subscripts
 from cubelet._frontend.python.context import Context
 from cubelet._ir import ops
@@ -44,7 +44,7 @@ def assign(context: Context, target: ast.expr, value: Object) -> None:
 
 def _unpack(context: Context, targets: list[ast.expr], value: Object) -> None:
     starred = next((at for at, each in enumerate(targets) if isinstance(each, ast.Starred)), None)
-    if starred is None and isinstance(value, View) and value.shape:
+    if starred is None and isinstance(value, ArrayValue) and value.shape:
         value = _rows(context, value, len(targets))
     items = list(iteration.unpack(context, value))
     spare = len(items) - len(targets) + 1
@@ -56,7 +56,7 @@ def _unpack(context: Context, targets: list[ast.expr], value: Object) -> None:
         assign(context, target.value if isinstance(target, ast.Starred) else target, item)
 
 
-def _rows(context: Context, view: View, count: int) -> Object:
+def _rows(context: Context, view: ArrayValue, count: int) -> Object:
     """Give the items that `a, b, c = x[i]` unpacks."""
     if isinstance(view.shape[0], int):
         return view
@@ -65,7 +65,9 @@ def _rows(context: Context, view: View, count: int) -> Object:
     return tuple(memory.element_or_view(context, row) for row in rows)
 
 
-def _counted_rows(context: Context, view: View, count: int, message: Message) -> list[View]:
+def _counted_rows(
+    context: Context, view: ArrayValue, count: int, message: Message
+) -> list[ArrayValue]:
     """Give the first `count` rows of a view, and check at run time that it has just that many."""
     length = view.shape[0]
     if not isinstance(length, int):
@@ -76,7 +78,7 @@ def _counted_rows(context: Context, view: View, count: int, message: Message) ->
     return [views.row(context, view, at) for at in range(count)]
 
 
-def _store(context: Context, view: View, value: Object) -> None:
+def _store(context: Context, view: ArrayValue, value: Object) -> None:
     """Store an element, or a row from a tuple or a vector, as in `x[i] = a, b, c`."""
     is_spread = is_vector(value) and len(view.shape) == 1 and not view.lanes
     if not (view.shape and (isinstance(value, tuple) or is_spread)):
@@ -105,7 +107,7 @@ def place(context: Context, target: ast.expr) -> Place:
     owner, is_element = _owner(context, target.value)
     key = subscripts.evaluate_key(context, target.slice)
     context.at(target)
-    if isinstance(owner, View):
+    if isinstance(owner, ArrayValue):
         view = (views.lane if is_element else views.subscript)(context, owner, key)
         return Place(
             lambda: memory.element_or_view(context, view),
@@ -134,7 +136,7 @@ def _owner(context: Context, node: ast.expr) -> tuple[Object, bool]:
     outer = expressions.evaluate(context, node.value)
     key = subscripts.evaluate_key(context, node.slice)
     context.at(node)
-    if isinstance(outer, View) and outer.lanes:
+    if isinstance(outer, ArrayValue) and outer.lanes:
         view = views.subscript(context, outer, key)
         return view, not view.shape
     return subscripts.get_item(context, outer, key), False

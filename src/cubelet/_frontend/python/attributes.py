@@ -11,12 +11,12 @@ from types import FunctionType, MappingProxyType, ModuleType
 from cubelet._frontend.building import views
 from cubelet._frontend.building.promotion import from_size
 from cubelet._frontend.building.values import (
+    ArrayValue,
     KernelObject,
     Method,
     Number,
     Object,
     Unusable,
-    View,
     describe,
     is_constant,
 )
@@ -80,7 +80,7 @@ def get_attribute(context: Context, owner: Object, name: str) -> Object:
     remedy = suggestion(name, dir(owner))
     if isinstance(owner, ModuleType) and owner.__name__ == "cubelet" and name in _FROM_CUDA:
         remedy = f" Did you mean `{_FROM_CUDA[name]}`?"
-    elif isinstance(owner, View):
+    elif isinstance(owner, ArrayValue):
         remedy = " It has shape, size, strides, ndim, dtype and T."
         if name in foreign.BUILTIN_FOLDS:
             remedy = f" Use Python's own {name}(...), which takes a row or a generator."
@@ -96,7 +96,7 @@ def get_attribute(context: Context, owner: Object, name: str) -> Object:
 def find_attribute(context: Context, owner: Object, name: str) -> Object:
     """Give an attribute's value, or ABSENT if there is none."""
     match owner:
-        case View():
+        case ArrayValue():
             return _of_view(context, owner, name)
         case Number() if name == "dtype":
             return dtype_class(owner.type)
@@ -135,7 +135,7 @@ def _of_super(context: Context, owner: Super, name: str) -> Object:
     return Method(value, receiver) if callable(value) else from_python(context, value, name)
 
 
-def _of_view(context: Context, view: View, name: str) -> Object:
+def _of_view(context: Context, view: ArrayValue, name: str) -> Object:
     match name:
         case "shape":
             return tuple(map(from_size, view.shape))

@@ -10,6 +10,7 @@ from typing import Any
 from cubelet._frontend.building import arithmetic, sizes
 from cubelet._frontend.building.promotion import from_truth
 from cubelet._frontend.building.values import (
+    ArrayValue,
     KernelObject,
     Method,
     Number,
@@ -17,7 +18,6 @@ from cubelet._frontend.building.values import (
     Partial,
     Truth,
     Unusable,
-    View,
     describe,
     is_constant,
     to_python,
@@ -76,7 +76,9 @@ def truth(context: Context, value: Object) -> Truth:
     if isinstance(value, Range):
         return Counter(context, value).is_nonempty()
     if isinstance(value, KernelObject) and not isinstance(value, Closure | Method | Partial):
-        remedy = " Test an element, len(x), or `x is not None`." if isinstance(value, View) else ""
+        remedy = (
+            " Test an element, len(x), or `x is not None`." if isinstance(value, ArrayValue) else ""
+        )
         raise context.error(f"Cannot tell whether {describe(value)} is true.{remedy}")
     return bool(value)
 

@@ -11,12 +11,12 @@ from types import MappingProxyType
 from cubelet._frontend.building import memory, sizes, views
 from cubelet._frontend.building.promotion import from_size
 from cubelet._frontend.building.values import (
+    ArrayValue,
     KernelObject,
     Number,
     Object,
     Size,
     Unusable,
-    View,
     describe,
     is_vector,
     spelled,
@@ -101,7 +101,7 @@ def items(context: Context, iterable: Object) -> Items:
     match iterable:
         case Items():
             return iterable
-        case View(shape=(length, *_)):
+        case ArrayValue(shape=(length, *_)):
             return Items(
                 length, lambda at: memory.element_or_view(context, views.row(context, iterable, at))
             )
@@ -167,7 +167,7 @@ def unrolled(context: Context, iterable: Object, how: Unrolling = Unrolling.REQU
     found = items(context, iterable)
     if not isinstance(found.count, int):
         reason = context.why(found.count)
-        if isinstance(iterable, View):
+        if isinstance(iterable, ArrayValue):
             reason += " Or unpack the items into names, as in `a, b, c = x[i]`."
         raise context.error(
             f"The number of items to unroll must be a compile-time constant, but {reason}"

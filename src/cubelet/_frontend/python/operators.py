@@ -12,13 +12,13 @@ from types import MappingProxyType
 from cubelet._frontend.building import arithmetic, comparisons, merge_types, sizes
 from cubelet._frontend.building.promotion import dtype_typing, from_truth, known_integer
 from cubelet._frontend.building.values import (
+    ArrayValue,
     KernelObject,
     Method,
     Number,
     Object,
     Text,
     Truth,
-    View,
     describe,
     is_constant,
     is_numeric,
@@ -129,8 +129,13 @@ def binary(
             return tuple.__mul__(items, times) if isinstance(items, tuple) else items * times
     remedy = "" if is_numeric(b) else overloads.missing_reflection(context, name, a, b)
     is_refused = remedy and is_numeric(a)
-    if is_refused or not is_constant((a, b)) or isinstance(a, View) or isinstance(b, View):
-        if isinstance(a, View) or isinstance(b, View):
+    if (
+        is_refused
+        or not is_constant((a, b))
+        or isinstance(a, ArrayValue)
+        or isinstance(b, ArrayValue)
+    ):
+        if isinstance(a, ArrayValue) or isinstance(b, ArrayValue):
             example = one_element(a, b)
             remedy = f" A kernel computes one element at a time: index the array, as in {example}."
             if is_vector(a) or is_vector(b):
@@ -188,7 +193,7 @@ def compare(context: Context, code: Opcode, a: Object, b: Object) -> Object:
         return result
     if _are_typed_numbers(a, b):
         return comparisons.compare(context, code, a, b)
-    if isinstance(a, View) or isinstance(b, View):
+    if isinstance(a, ArrayValue) or isinstance(b, ArrayValue):
         example = one_element(a, b)
         raise context.error(f"Arrays cannot be compared. Compare elements, as in {example} < 1.")
     if is_equality and (same := _same_dtype(context, a, b)) is not None:
@@ -239,7 +244,7 @@ def _identical(context: Context, a: Object, b: Object) -> Truth:
         if isinstance(value, Number) and value.type.is_bool and isinstance(other, bool):
             return expressions.truth(context, comparisons.compare(context, ops.eq, value, other))
     if a is not b and all(isinstance(each, KernelObject | int | float) for each in (a, b)):
-        if any(isinstance(each, Number | View) for each in (a, b)) and not any(
+        if any(isinstance(each, Number | ArrayValue) for each in (a, b)) and not any(
             isinstance(each, bool) for each in (a, b)
         ):
             raise context.error(

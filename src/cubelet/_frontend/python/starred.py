@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from cubelet._frontend.building import sizes
-from cubelet._frontend.building.values import KernelObject, Method, Object, View
+from cubelet._frontend.building.values import ArrayValue, KernelObject, Method, Object
 from cubelet._frontend.python import iteration
 from cubelet._frontend.python.context import Closure, Context
 from cubelet._frontend.source import hints
@@ -28,7 +28,7 @@ _DEPTH = 16
 class Spread(KernelObject):
     """All the items of a view, as arguments of a function that can loop over them."""
 
-    view: View
+    view: ArrayValue
 
 
 def arguments(
@@ -53,10 +53,10 @@ def with_written_length(context: Context, items: Object) -> Object:
 
 
 def _has_run_time_length(items: Object) -> bool:
-    return isinstance(items, View) and bool(items.shape) and isinstance(items.shape[0], Value)
+    return isinstance(items, ArrayValue) and bool(items.shape) and isinstance(items.shape[0], Value)
 
 
-def _with_length(context: Context, view: View, count: int) -> View:
+def _with_length(context: Context, view: ArrayValue, count: int) -> ArrayValue:
     length, *others = view.shape
     fits = sizes.test(context, ops.eq, length, count)
     text = f"this takes {count} items of `{view.name}`, but there are ", Field()

@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from cubelet._frontend.building.values import Number, Object, View, describe
+from cubelet._frontend.building.values import ArrayValue, Number, Object, describe
 from cubelet._frontend.python import calls
 from cubelet._frontend.python.context import Context
 from cubelet._frontend.python.global_values import from_python
@@ -111,7 +111,7 @@ def replace_fields(context: Context, record: Object, /, **changes: Object) -> Ob
 def is_instance(context: Context, value: Object, kinds: Object) -> bool:
     if isinstance(kinds, tuple | UnionType):
         return any(is_instance(context, value, each) for each in get_args(kinds) or tuple(kinds))  # type: ignore[arg-type]
-    if isinstance(value, View):
+    if isinstance(value, ArrayValue):
         if hasattr(kinds, "__dlpack__") and not issubclass(kinds, ArrayType):
             raise context.error(
                 "A kernel cannot tell which library an array is from. Use isinstance(x, cb.Array)."

@@ -9,11 +9,11 @@ from cubelet._frontend.building import memory, merge_types, selection, views
 from cubelet._frontend.building.promotion import integer_scalar, known_integer
 from cubelet._frontend.building.values import (
     NOTHING,
+    ArrayValue,
     Number,
     Object,
     Size,
     Truth,
-    View,
     describe,
     is_constant,
     is_vector,
@@ -64,7 +64,7 @@ def unmarked(key: Object) -> Object:
 def get_item(context: Context, owner: Object, key: Object) -> Object:
     if type(owner) is tuple and type(key) is int and 0 <= key < len(owner):
         return owner[key]
-    if isinstance(owner, View):
+    if isinstance(owner, ArrayValue):
         return memory.element_or_view(context, views.subscript(context, owner, key))
     key = unmarked(key)
     if method := calls.special_method(context, owner, "__getitem__"):

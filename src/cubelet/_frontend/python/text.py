@@ -7,10 +7,10 @@ import dataclasses
 from collections.abc import Iterable, Sequence
 
 from cubelet._frontend.building.values import (
+    ArrayValue,
     Number,
     Object,
     Text,
-    View,
     describe,
     is_constant,
     to_python,
@@ -59,8 +59,8 @@ def show(
         is_plain = type(value) is tuple
         opening = "(" if is_plain else f"{type(value).__name__}("
         return [opening, *joined(shown, ", "), ",)" if is_plain and len(fields) == 1 else ")"]
-    if not is_constant(value) or isinstance(value, View):
-        remedy = " Show its elements one by one." if isinstance(value, View) else ""
+    if not is_constant(value) or isinstance(value, ArrayValue):
+        remedy = " Show its elements one by one." if isinstance(value, ArrayValue) else ""
         raise context.error(f"Cannot show {describe(value)} as text here.{remedy}")
     dependencies.track_whole(context, [value], ["__repr__", "__str__"])
     return [

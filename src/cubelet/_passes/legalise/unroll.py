@@ -10,9 +10,8 @@ from collections.abc import Sequence
 
 from cubelet._ir import ops
 from cubelet._ir.bits import recut
-from cubelet._ir.nodes import Constant, Kernel, Op, Region, Undefined, Value
+from cubelet._ir.nodes import Constant, Kernel, Op, Value
 from cubelet._ir.opcode import Opcode
-from cubelet._ir.rewriting import Replacement, Rewriter
 from cubelet._ir.types import Type
 from cubelet._ir.vectors import halve
 from cubelet._passes.legalise.splitting import Splitter

@@ -6,13 +6,12 @@ of `_mathlib/word_pairs.py`.
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Container
 
 from cubelet._ir import ops, types
 from cubelet._ir.builder import Builder, constant
-from cubelet._ir.nodes import Constant, Kernel, Op, Region, Undefined, Value
+from cubelet._ir.nodes import Constant, Kernel, Op, Value
 from cubelet._ir.opcode import Opcode, Role
-from cubelet._ir.rewriting import Replacement, Rewriter
 from cubelet._ir.types import Type
 from cubelet._passes.legalise.expansion import Rule, expand_from_table, rewrite_fully
 from cubelet._passes.legalise.inline_math import Library, call_for_all

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from cubelet._frontend.building import comparisons, memory, positions
 from cubelet._frontend.building.promotion import convert, known_integer, stored
-from cubelet._frontend.building.values import Number, Object, View, describe, is_constant
+from cubelet._frontend.building.values import ArrayValue, Number, Object, describe, is_constant
 from cubelet._frontend.intrinsics.registry import lowers
 from cubelet._frontend.python import calls, structs
 from cubelet._frontend.python.context import Context
@@ -69,7 +69,7 @@ def to_ir(code: Code, value: Object) -> Any:
     return Expr(code, value) if isinstance(value, Value) else value
 
 
-def to_array(context: Context, code: Code, view: View, *, is_written: bool = False) -> Array:
+def to_array(context: Context, code: Code, view: ArrayValue, *, is_written: bool = False) -> Array:
     buffers = tuple(sorted(view.buffers, key=context.selector))
     return Array(
         buffers,
@@ -110,7 +110,7 @@ def flattened(shape: Sequence[int]) -> tuple[int, int]:
 
 def block_shape(context: Context, array: Object, shape: tuple[int, ...], what: str) -> Any:
     """A block's shape with a length for each axis of the array."""
-    if not isinstance(array, View) or array.lanes or not array.shape:
+    if not isinstance(array, ArrayValue) or array.lanes or not array.shape:
         raise context.error(f"{what} needs an array of scalars, not {describe(array)}.")
     extra = len(shape) - len(array.shape)
     if extra > 0 and math.prod(shape[:extra]) > 1:
@@ -172,7 +172,7 @@ def from_elements(layout: Layout, elements: Sequence[Object]) -> Matrix:
     return Matrix(layout, tuple(map(tuple, layout.by_rows(elements))))
 
 
-def elements_to_store(context: Context, matrix: Matrix, array: View) -> list[Value]:
+def elements_to_store(context: Context, matrix: Matrix, array: ArrayValue) -> list[Value]:
     """A matrix's elements, after the checks of a store. Only literals are converted here."""
     elements = [each for row in matrix._values for each in row]
     samples = {each.type if isinstance(each, Number) else type(each): each for each in elements}
@@ -185,7 +185,7 @@ def elements_to_store(context: Context, matrix: Matrix, array: View) -> list[Val
     ]
 
 
-def _literal(context: Context, number: Object, array: View) -> Value:
+def _literal(context: Context, number: Object, array: ArrayValue) -> Value:
     value = stored(context, number, array.element, f"`{array.name}`")
     assert isinstance(value, Constant)
     return constant(value.value, array.element) if value.type is types.literal else value

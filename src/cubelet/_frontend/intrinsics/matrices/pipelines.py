@@ -6,7 +6,14 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from cubelet._frontend.building.promotion import known_integer
-from cubelet._frontend.building.values import Number, Object, Size, View, describe, is_constant
+from cubelet._frontend.building.values import (
+    ArrayValue,
+    Number,
+    Object,
+    Size,
+    describe,
+    is_constant,
+)
 from cubelet._frontend.intrinsics.matrices import arguments, tiles
 from cubelet._frontend.intrinsics.matrices.arguments import implements, to_array, to_ir
 from cubelet._frontend.python.context import Context
@@ -24,7 +31,7 @@ from cubelet._target import TENSOR_MAPS
 
 
 class _Source(NamedTuple):
-    array: View
+    array: ArrayValue
     shape: tuple[Any, ...]
     """That of a block, with a length for each axis of the array."""
     tile: Tile
@@ -70,7 +77,9 @@ def _source(context: Context, code: Code, pair: Object, stages: int) -> _Source:
     return _Source(view, shape, tile, _tensor_map(context, view, shape, tile) if can_map else None)
 
 
-def _tensor_map(context: Context, view: View, shape: tuple[int, ...], tile: Tile) -> Number | None:
+def _tensor_map(
+    context: Context, view: ArrayValue, shape: tuple[int, ...], tile: Tile
+) -> Number | None:
     """The address of a descriptor for copying one panel, if the host can make one."""
     buffer, slots = view.buffers[0], context.kernel.parameters
     order = axes_from_innermost(len(shape), tile._inner)

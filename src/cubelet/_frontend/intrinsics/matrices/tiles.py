@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from cubelet._frontend.building import memory
-from cubelet._frontend.building.values import Number, Object, View, is_constant
+from cubelet._frontend.building.values import ArrayValue, Number, Object, is_constant
 from cubelet._frontend.intrinsics.matrices.arguments import (
     implements,
     new_code,
@@ -30,7 +30,7 @@ _SWIZZLED_LINES = 8
 
 def allocate(
     context: Context, name: str, space: Space, shape: Object, element: Type, alignment: int = 16
-) -> View:
+) -> ArrayValue:
     """A new array, which messages call `name`."""
     outer, context.naming = context.naming, name
     try:
