@@ -99,6 +99,6 @@ def test_an_unexpected_tensor_object_warns_once(launch, monkeypatch):
     torch = pytest.importorskip("torch")
     if not hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
         pytest.skip("this PyTorch has no C exchange API")
-    monkeypatch.setattr(torch_layout, "_storage_fields", lambda: (0, 1))
+    monkeypatch.setattr(torch_layout, "_storage_fields", lambda _: (0, 1))
     count, (warning,) = launch(torch.zeros(1))
     assert count == LAUNCHES and warning.startswith("PyTorch's tensor object")

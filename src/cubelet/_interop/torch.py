@@ -172,7 +172,7 @@ class _TensorAdapter(Adapter):
         if type(tensor) not in (torch.Tensor, torch.nn.Parameter):
             raise UnsuitableError
         describe = _native_describer(tensor)
-        if (path := storage_path(tensor)) is None:
+        if (path := storage_path(tensor, _inner_of)) is None:
             _warn_once("PyTorch's tensor object")
             raise UnsuitableError
         if view.layout.element.size == 1:  # DLPack gives narrower integers as those of 8 bits
@@ -209,6 +209,10 @@ def _torch_dtype(dtype: np.dtype[Any]) -> Any:
     if (found := getattr(sys.modules["torch"], dtype.name, None)) is None:
         raise LaunchError(f"PyTorch has no dtype {dtype.name}. Pass a cb.asarray of the tensor.")
     return found
+
+
+def _inner_of(tensor_or_storage: Any) -> int:
+    return int(tensor_or_storage._cdata)
 
 
 @functools.cache

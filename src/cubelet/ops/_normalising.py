@@ -9,6 +9,8 @@ import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 import cubelet as cb
 from cubelet.ops._arrays import (
     LEAST_TUNED,
@@ -164,7 +166,7 @@ def _key(x: Any, *others: object) -> object:
         return None
     try:
         # Without arrays the answer is that for the host's memory, and it comes sooner.
-        device = cb.device_for() if cb.library_of(x) == "numpy" else cb.device_for(x)
+        device = cb.device_for() if type(x) is np.ndarray else cb.device_for(x)
         return found, device.name, others
     except cb.LaunchError:  # the full checks give a better message
         return None

@@ -1,6 +1,6 @@
 """The values that an expression can have while a kernel is translated.
 
-A compile-time value is the Python object itself, and a run-time one is a `Number` or a `ArrayValue`.
+A compile-time value is the Python object itself. A run-time one is a `Number` or an `ArrayValue`.
 Tuples, named tuples and frozen dataclasses are real instances, whose fields may be of either kind.
 """
 
