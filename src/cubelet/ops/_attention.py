@@ -199,6 +199,7 @@ def _attend_block(
     # Tensor cores are so quick that each instruction for a score counts. There, most steps have no
     # mask, and the scale is applied inside the multiply-add that subtracts a row's maximum.
     is_fused = bool(cb.target().capabilities.tensor_core_types) and q.dtype.itemsize == 2
+    late: Any
     early, late = _split_scale(total_type(scale)) if is_fused else (scale, None)
 
     def attend(step: Any, state: Any, is_masked: bool) -> Any:
@@ -213,13 +214,9 @@ def _attend_block(
         if is_masked:
             scores = scores.map(masked, *scores.indices())
         best = scores.row_max()
-        if is_fused:
-            factors = best.map(late)
-            higher = highest.map(cb.maximum, best * factors)
-            weights = scores.map(lambda x, by, peak: cb.exp2(x * by - peak), factors, higher)
-        else:
-            higher = highest.map(cb.maximum, best)
-            weights = scores.map(lambda score, peak: cb.exp2(score - peak), higher)
+        factors = best.map(late) if is_fused else 1
+        higher = highest.map(cb.maximum, best * factors)
+        weights = scores.map(lambda x, factor, peak: cb.exp2(x * factor - peak), factors, higher)
         shrink = (highest - higher).map(cb.exp2)
         total = total * shrink + weights.row_sum()
         return higher, total, cb.matrix.mma(weights.cast(v.dtype), v_tile, result * shrink)
