@@ -13,9 +13,11 @@ from enum import Enum, auto
 
 class Plan(Enum):
     LANES = auto()
-    """Every loop runs with the units of a gang as its lanes, and without the next three plans."""
+    """Every loop runs with the units of a gang as its lanes, and without the next four plans."""
     UNIT_BY_UNIT = auto()
     """A loop runs for one unit after another, as scalar code."""
+    UNTIL_FEW = auto()
+    """A loop runs in lanes until few units are left in it, which then finish one after another."""
     ALONG_ROWS = auto()
     """A loop runs for one unit after another, with its iterations as the lanes of vectors."""
     TRANSPOSED = auto()

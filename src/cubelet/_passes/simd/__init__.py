@@ -11,6 +11,8 @@ harmless because arithmetic never fails.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from cubelet._ir import machine
 from cubelet._ir.builder import constant
 from cubelet._ir.nodes import Kernel, Op
@@ -19,8 +21,8 @@ from cubelet._passes.analysis.uniformity import Uniformity
 from cubelet._passes.simd.control import Vectoriser
 
 
-def form_gangs(kernel: Kernel) -> None:
-    (_SingleUnits if kernel.gang == 1 else _Gangs)(kernel).run()
+def form_gangs(kernel: Kernel, vectoriser: Callable[..., Vectoriser] = Vectoriser) -> None:
+    (_SingleUnits(kernel) if kernel.gang == 1 else _Gangs(kernel, vectoriser)).run()
 
 
 class _SingleUnits(Rewriter):
@@ -35,9 +37,9 @@ class _SingleUnits(Rewriter):
 
 
 class _Gangs(Rewriter):
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, vectoriser: Callable[..., Vectoriser]) -> None:
         super().__init__(kernel)
-        self.vectoriser = Vectoriser(kernel, self.builder, Uniformity(kernel))
+        self.vectoriser = vectoriser(kernel, self.builder, Uniformity(kernel))
 
     def rule(self, op: Op) -> Replacement:
         if op.code is not machine.gang:

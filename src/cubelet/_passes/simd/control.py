@@ -6,12 +6,12 @@ A branch or loop is *divergent* if the units of one gang may take different path
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cubelet._ir import flow, machine, ops
 from cubelet._ir.builder import TRUE, Builder, constant
 from cubelet._ir.calls import call
-from cubelet._ir.nodes import Buffer, Constant, Flag, Kernel, Op, Region, Space, Undefined, Value
+from cubelet._ir.nodes import Constant, Flag, Kernel, Op, Region, Undefined, Value
 from cubelet._ir.opcode import Effect
 from cubelet._passes.analysis.cost import speculation_cost
 from cubelet._passes.analysis.uniformity import Uniformity
@@ -23,7 +23,7 @@ from cubelet._passes.simd.memory import Memory
 # A branch this cheap runs unconditionally, since testing for an active lane would cost as much.
 _CHEAPER_THAN_A_TEST = 16
 
-_Iteration = tuple[Value, list[Value], list[Value]]
+Iteration = tuple[Value, list[Value], list[Value]]
 
 _COLLECTIVES = {
     ops.plane_ballot: planes.ballot,
@@ -32,10 +32,6 @@ _COLLECTIVES = {
     ops.sync_count: planes.count_votes,
     machine.unanimous: planes.unanimous,
 }
-
-
-def _is_local_access(op: Op) -> bool:
-    return isinstance(op.detail, Buffer) and op.buffer.space is Space.LOCAL
 
 
 def _vectorise_body(
@@ -60,6 +56,8 @@ class Vectoriser:
         self.memory = Memory(self.lanes)
         self.calls = Calls(self.lanes, _vectorise_body)
         self.used = kernel.used_values()
+        self.redirected: dict[Op, Callable[[Op], Lanes | None]] = {}
+        """The loads and stores for which a plan has a faster way than through their own buffer."""
 
     def gang(self, op: Op) -> None:
         gang, (count,) = self.lanes, op.operands
@@ -108,6 +106,8 @@ class Vectoriser:
 
     def operation(self, op: Op) -> Lanes | None:
         gang, code = self.lanes, op.code
+        if op in self.redirected:
+            return self.redirected[op](op)
         if code in _COLLECTIVES:
             return _COLLECTIVES[code](gang, op)
         if code in ops.ATOMICS:
@@ -149,13 +149,11 @@ class Vectoriser:
             # a single unit may leave a uniform one undefined.
             is_serial = all(self.uniformity.stride(result) is None for result in op.results)
             is_serial &= vote.detail is not machine.Quorum.RUN
-            is_serial &= not any(map(_is_local_access, otherwise.walk()))
+            is_serial &= all(map(serial.is_scalarisable, otherwise.walk()))
             return self.builder.branch(
                 gang.first(condition),
                 lambda: run(then, gang.mask if vote.detail is machine.Quorum.ACTIVE else EVERYONE),
-                lambda: (
-                    serial.unit_by_unit(gang, otherwise) if is_serial else run(otherwise, gang.mask)
-                ),
+                lambda: self.unit_by_unit(otherwise) if is_serial else run(otherwise, gang.mask),
                 op.flags,
             )
         if self.uniformity.is_uniform(op.operands[0]):
@@ -167,6 +165,10 @@ class Vectoriser:
             )
 
         return self.divergent_branch(op)
+
+    def unit_by_unit(self, region: Region) -> Sequence[Value]:
+        *body, end = region.ops
+        return serial.unit_by_unit(self.lanes, body, end.operands, {})
 
     def run(self, op: Op, region: Region, mask: Lanes) -> list[Value]:
         """Vectorise one side of an `if`, and give what it yields."""
@@ -224,19 +226,19 @@ class Vectoriser:
         return gang.emit(ops.select, chosen, first, second)
 
     def loop(self, op: Op) -> Sequence[Value]:
+        return self.builder.loop(*self.loop_parts(op))
+
+    def loop_parts(self, op: Op) -> tuple[list[Value], Callable[..., Iteration]]:
+        """The first state of the gang's loop, and the function that emits one iteration."""
         gang, again = self.lanes, flow.loop_parts(op)[0]
         initial = self.send(op.operands, op.regions[0].parameters)
         if self.uniformity.is_uniform(again):
-            return self.builder.loop(initial, functools.partial(self.uniform_iteration, op))
+            return initial, functools.partial(self.uniform_iteration, op)
         initial += [Undefined(gang.widened(result.type)) for result in op.results]
         if again.source and again.source.flags & Flag.LAST_TEST:
             masks = gang.everywhere(gang.mask), gang.vector(gang.mask)
-            iteration = functools.partial(self.range_iteration, op)
-            return self.builder.loop([*masks, *initial], iteration)
-        active = gang.vector(gang.mask)
-        return self.builder.loop(
-            [active, *initial], functools.partial(self.divergent_iteration, op)
-        )
+            return [*masks, *initial], functools.partial(self.range_iteration, op)
+        return [gang.vector(gang.mask), *initial], functools.partial(self.divergent_iteration, op)
 
     def iterate(self, op: Op, mask: Lanes, state: Sequence[Value]) -> tuple[Lanes, Sequence[Value]]:
         """Vectorise a loop's body. Gives the lanes that repeat, and the rest of `state`."""
@@ -254,11 +256,11 @@ class Vectoriser:
     def save_results(self, op: Op, mask: Lanes, kept: Sequence[Value]) -> list[Value]:
         return [self.blend(mask, *pair) for pair in zip(self.finals(op), kept, strict=True)]
 
-    def uniform_iteration(self, op: Op, *state: Value) -> _Iteration:
+    def uniform_iteration(self, op: Op, *state: Value) -> Iteration:
         again, _ = self.iterate(op, self.lanes.mask, state)
         return self.lanes.first(again), self.carried(op), self.finals(op)
 
-    def divergent_iteration(self, op: Op, active: Value, *state: Value) -> _Iteration:
+    def divergent_iteration(self, op: Op, active: Value, *state: Value) -> Iteration:
         """A lane that has left the loop keeps computing, but its results were saved as it left."""
         gang, mask = self.lanes, Varying(active)
         again, kept = self.iterate(op, mask, state)
@@ -266,7 +268,7 @@ class Vectoriser:
         carried = [gang.vector(staying), *self.carried(op), *finals]
         return gang.anywhere(staying), carried, finals
 
-    def range_iteration(self, op: Op, is_full: Value, active: Value, *state: Value) -> _Iteration:
+    def range_iteration(self, op: Op, is_full: Value, active: Value, *state: Value) -> Iteration:
         """Lanes usually leave a `range` together, so a scalar test avoids most updates of masks."""
         gang, mask = self.lanes, Test(lambda: active, is_full)
         again, kept = self.iterate(op, mask, state)

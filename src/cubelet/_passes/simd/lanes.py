@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cubelet._ir import machine, ops, types
 from cubelet._ir.builder import TRUE, Builder
@@ -64,6 +64,7 @@ class Gang:
         self.mask: Lanes = EVERYONE
         self.held: dict[Value, Lanes] = {}
         self.stack_arrays: dict[object, Buffer] = {}
+        self._locals: dict[Buffer, Buffer] = {}
 
     def __getitem__(self, value: Value) -> Lanes:
         return self.held.get(value) or Linear(value)
@@ -110,23 +111,11 @@ class Gang:
         steps = self.emit(ops.mul, self.builder.cast(lane, lanes.base.type), lanes.stride)
         return self.emit(ops.add, lanes.base, steps)
 
-    def unit(self, lanes: Lanes, lane: Value, type: Type) -> Value:
-        """One unit's scalar or vector."""
-        if not type.is_vector or isinstance(lanes, Linear):
-            return self.at(lanes, lane)
-        parts = [self.at(lanes, place) for place in self._places(lane, type)]
-        return self.emit(ops.vector, *parts, type=type)
-
-    def with_unit(self, vector: Value, value: Value, lane: Value) -> Value:
-        """`vector` with one unit's scalar or vector replaced."""
-        for number, place in enumerate(self._places(lane, value.type)):
-            part = self.emit(ops.extract, value, number) if value.type.is_vector else value
-            vector = self.emit(ops.insert, vector, place, part)
-        return vector
-
-    def _places(self, lane: Value, type: Type) -> list[Value]:
-        start = self.emit(ops.mul, lane, type.lanes)
-        return [self.emit(ops.add, start, number) for number in range(type.lanes)]
+    def interleaved(self, local: Buffer) -> Buffer:
+        """The buffer that holds all the units' copies of a local array, element by element."""
+        if local not in self._locals:
+            self._locals[local] = replace(local, length=local.length * self.width)
+        return self._locals[local]
 
     def bits(self, test: Lanes) -> Value:
         if isinstance(test, Linear):

@@ -7,7 +7,6 @@ it is a masked access, a gather or a scatter. A branch chooses where that is not
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
 from cubelet._ir import machine, ops, types
 from cubelet._ir.builder import TRUE, constant, zero
@@ -34,7 +33,6 @@ _Access = Callable[[Lanes, Lanes], Sequence[Value] | None]
 class Memory:
     def __init__(self, gang: Gang) -> None:
         self.gang = gang
-        self.local_buffers: dict[Buffer, Buffer] = {}
 
     def load(self, op: Op) -> Lanes:
         gang, type = self.gang, op.result.type
@@ -165,8 +163,6 @@ class Memory:
     def _local(self, buffer: Buffer, offset: Lanes, type: Type) -> tuple[Buffer, list[Lanes]]:
         """The units' local arrays are interleaved, so that a uniform index reads one vector."""
         gang, width = self.gang, self.gang.width
-        if buffer not in self.local_buffers:
-            self.local_buffers[buffer] = replace(buffer, length=buffer.length * width)
         offsets: list[Lanes] = []
         for lane in range(type.lanes):
             if isinstance(offset, Linear):
@@ -176,7 +172,7 @@ class Memory:
                 rows = gang.emit(ops.mul, gang.vector(offset), width)
                 units = gang.vector(Linear(constant(lane * width, rows.type.scalar), 1))
                 offsets.append(Varying(gang.emit(ops.add, rows, units)))
-        return self.local_buffers[buffer], offsets
+        return gang.interleaved(buffer), offsets
 
     def _load(
         self, buffer: Buffer, type: Type, offset: Lanes, guard: Lanes, keeps_mask: bool = False

@@ -2,12 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
-from cubelet._ir import ops
-from cubelet._ir.nodes import Flag, Op, Region, Undefined, Value
-from cubelet._ir.rewriting import clone, clone_op
-from cubelet._passes.simd.lanes import Gang, Lanes, Test
+from cubelet._ir import machine, ops
+from cubelet._ir.builder import TRUE, Builder
+from cubelet._ir.nodes import Buffer, Flag, Op, Region, Space, Value
+from cubelet._ir.opcode import Effect
+from cubelet._ir.types import Type
+from cubelet._passes.simd.lanes import Gang, Lanes, Test, Varying
+
+
+class Special(NamedTuple):
+    """A way of its own to emit one unit's operation, given that unit's copy of each value."""
+
+    emit: Callable[[Builder, Callable[[Value], Value]], Sequence[Value]]
+    needs: Sequence[Value]
+    """What it reads besides the operands."""
 
 
 def require(gang: Gang, op: Op) -> None:
@@ -31,9 +42,26 @@ def print_each(gang: Gang, op: Op) -> None:
     each_unit(gang, one, [])
 
 
-def unit_by_unit(gang: Gang, region: Region) -> Sequence[Value]:
-    """Run a rare region as scalar code, which is short to compile, and gather what it yields."""
-    yielded = region.terminator.operands
+def is_scalarisable(op: Op) -> bool:
+    """Whether `unit_by_unit` can run it. In a local array, a vector's lanes are not adjacent."""
+    if isinstance(op.detail, Buffer) and op.buffer.space is Space.LOCAL:
+        return not op.accessed_type.is_vector
+    return op.code is machine.unanimous or op.code.effect not in (Effect.CONVERGENT, Effect.ORDER)
+
+
+def unit_by_unit(
+    gang: Gang, sequence: Sequence[Op], wanted: Sequence[Value], special: Mapping[Op, Special]
+) -> Sequence[Value]:
+    """Run operations as scalar code for each active unit, and give the `wanted` values as vectors.
+
+    The units' values pass through memory, since reading or replacing a lane that is chosen at run
+    time would copy the whole vector each time.
+    """
+    inside = Region()
+    inside.ops = list(sequence)
+    every = list(inside.walk())
+    defined = {result for op in every for result in op.results}
+    defined.update(value for op in every for region in op.regions for value in region.parameters)
     given: dict[Value, Lanes] = {}
     redone: list[Op] = []
 
@@ -46,20 +74,92 @@ def unit_by_unit(gang: Gang, region: Region) -> Sequence[Value]:
                     need(operand)
                 redone.append(value.source)
 
-    for op in region.walk():
-        for operand in op.operands:
-            need(operand)
+    needs = [value for each in special.values() for value in each.needs]
+    for value in (*(operand for op in every for operand in op.operands), *needs, *wanted):
+        if value not in defined:
+            need(value)
+    inputs = {
+        value: _Slots(gang, value.type)
+        for value, lanes in given.items()
+        if isinstance(lanes, Varying)
+    }
+    for value, slots in inputs.items():
+        slots.write(gang.vector(gang[value]))
+    outputs = [_Slots(gang, value.type) for value in wanted]
 
-    def one(lane: Value, *vectors: Value) -> Sequence[Value]:
-        held = [(value, lanes) for value, lanes in given.items() if not isinstance(lanes, Test)]
-        scalars = {value: gang.unit(lanes, lane, value.type) for value, lanes in held}
-        gang.builder.region.ops += [clone_op(op, scalars) for op in redone]
-        *body, end = clone(region, scalars).ops
-        gang.builder.region.ops += body
-        return [gang.with_unit(*pair, lane) for pair in zip(vectors, end.operands, strict=True)]
+    def one(lane: Value) -> Sequence[Value]:
+        scalars = {
+            value: inputs[value].read(lane) if value in inputs else gang.at(lanes, lane)
+            for value, lanes in given.items()
+            if not isinstance(lanes, Test)
+        }
+        copier = _Copier(gang, scalars, special, lane)
+        copier.copy([*redone, *sequence])
+        for slots, value in zip(outputs, wanted, strict=True):
+            slots.write(copier[value], lane)
+        return ()
 
-    initial = [Undefined(gang.widened(value.type)) for value in yielded]
-    return each_unit(gang, one, initial)
+    each_unit(gang, one, [])
+    return [slots.read() for slots in outputs]
+
+
+class _Slots:
+    """Memory for one value of each unit. Without a `lane`, an access is of the whole vector."""
+
+    def __init__(self, gang: Gang, type: Type) -> None:
+        self.gang, self.type = gang, type
+        self.buffer = Buffer("lanes", type.scalar, Space.LOCAL, type.lanes * gang.width, 64)
+
+    def _offset(self, lane: Value | None) -> Value | int:
+        return 0 if lane is None else self.gang.emit(ops.mul, lane, self.type.lanes)
+
+    def read(self, lane: Value | None = None) -> Value:
+        type = self.gang.widened(self.type) if lane is None else self.type
+        return self.gang.emit(ops.load, self._offset(lane), TRUE, type=type, detail=self.buffer)
+
+    def write(self, value: Value, lane: Value | None = None) -> None:
+        self.gang.builder.do(ops.store, self._offset(lane), TRUE, value, detail=self.buffer)
+
+
+class _Copier:
+    """Copies operations for one unit. `copier[value]` is the copy of a value."""
+
+    def __init__(
+        self, gang: Gang, scalars: dict[Value, Value], special: Mapping[Op, Special], lane: Value
+    ) -> None:
+        self.gang, self.scalars, self.special, self.lane = gang, scalars, special, lane
+
+    def __getitem__(self, value: Value) -> Value:
+        return self.scalars.get(value, value)
+
+    def copy(self, sequence: Sequence[Op]) -> None:
+        builder = self.gang.builder
+        for op in sequence:
+            operands = [self[operand] for operand in op.operands]
+            builder.location, builder.flags = op.location, 0
+            if op.code is machine.unanimous:
+                results: Sequence[Value] = operands
+            elif op in self.special:
+                results = self.special[op].emit(builder, self.__getitem__)
+            else:
+                result_types = [result.type for result in op.results]
+                regions = [self._region(region) for region in op.regions]
+                copy = Op(
+                    op.code, operands, result_types, op.detail, op.flags, op.location, regions
+                )
+                if isinstance(op.detail, Buffer) and op.buffer.space is Space.LOCAL:
+                    row = builder.emit(ops.mul, operands[0], self.gang.width)
+                    operands[0] = builder.emit(ops.add, row, builder.cast(self.lane, row.type))
+                    copy.detail = self.gang.interleaved(op.buffer)
+                results = builder.append(copy)
+            self.scalars.update(zip(op.results, results, strict=True))
+
+    def _region(self, region: Region) -> Region:
+        copy = Region([Value(value.type, None, value.name) for value in region.parameters])
+        self.scalars.update(zip(region.parameters, copy.parameters, strict=True))
+        with self.gang.builder.inside(copy):
+            self.copy(region.ops)
+        return copy
 
 
 def each_unit(

@@ -17,6 +17,7 @@ from cubelet._compiler.stages import Traits, optimise
 from cubelet._ir import types
 from cubelet._ir.machine import Quorum
 from cubelet._ir.nodes import Kernel
+from cubelet._locks import unforked
 from cubelet._passes.analysis.cost import straight_cost
 from cubelet._passes.legalise.instructions import lower_to_instructions
 from cubelet._passes.legalise.narrow_floats import Hardware
@@ -46,11 +47,12 @@ def compile_kernel(pipeline: Pipeline) -> Artifact:
     width = width_for_cpu(kernel, pipeline.target.plane_dim, host.register_bits)
     gangs = -(-math.prod(kernel.cube_dim or ()) // width)
     cost = straight_cost(kernel.body)
+    has_loops = cost is None
     quorum = Quorum.RUN if is_streaming(kernel) else Quorum.ACTIVE
     pipeline.stage("early_checks", lambda k: check_early(k, quorum))
     pipeline.stage("polls", add_polls, drop_counter_bounds)
     pipeline.stage("layout", lambda k: lay_out_for_cpu(k, width), simplify, remove_dead_code)
-    pipeline.stage("gang", form_gangs)
+    pipeline.stage("gang", lambda k: _form_gangs(k, host.register_bits, has_loops))
     pipeline.stage("cleanup", gather_offsets, simplify, remove_dead_code, hoist)
     pipeline.stage("prefetch", prefetch, hoist, gather_offsets, remove_dead_code)
     pipeline.stage(
@@ -61,6 +63,15 @@ def compile_kernel(pipeline: Pipeline) -> Artifact:
     return Artifact(
         program, program.code.decode() if readable else "", pipeline.text_after("hoist")
     )
+
+
+def _form_gangs(kernel: Kernel, register_bits: int, has_loops: bool) -> None:
+    if not has_loops:
+        return form_gangs(kernel)
+    with unforked():
+        from cubelet._passes.simd.loops import form_gangs_by_plan
+
+    return form_gangs_by_plan(kernel, register_bits)
 
 
 def _generate(

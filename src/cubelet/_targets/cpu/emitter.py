@@ -15,6 +15,7 @@ from cubelet._codegen.program import Locking
 from cubelet._ir import machine, ops, types
 from cubelet._ir.nodes import Buffer, Kernel, Op, Space, Value
 from cubelet._ir.types import Type
+from cubelet._locks import unforked
 from cubelet._targets.cpu import operations, polling, software_fma
 from cubelet._targets.cpu.coroutines import BARRIERS, Scheduler
 from cubelet._targets.cpu.passes.atomic_arrays import AtomicArrays
@@ -61,6 +62,8 @@ class CpuEmitter(Emitter):
             ),
             machine.approximate: self.reciprocal_square_root,
             operations.prefetch: self.prefetch,
+            **dict.fromkeys((ops.address, ops.expose), self.address),
+            **dict.fromkeys((machine.load_rows, machine.store_rows), self.copy_rows),
             machine.interleave: self.interleave,
             machine.pause: self.barrier,
             ops.sync_count: lambda op, flag: self.barrier(op, self.cast(flag, types.i32)),
@@ -210,6 +213,16 @@ class CpuEmitter(Emitter):
     def prefetch(self, op: Op, offset: Term) -> None:
         w, address = self.writer, self.place(op).address(self.writer, offset)
         w.do(w.call("void", "llvm.prefetch.p0", address, "i32 0", "i32 2", "i32 1"))
+
+    def address(self, op: Op, offset: Term) -> Term:
+        pointer = self.place(op).address(self.writer, offset)
+        return self.writer.value(types.u64, f"ptrtoint {pointer} to i64")
+
+    def copy_rows(self, op: Op, *operands: Term) -> None:
+        with unforked():
+            from cubelet._targets.cpu.transposing import copy_rows
+
+        copy_rows(self, self.processor.register_bits, op, *operands)
 
     def interleave(self, op: Op) -> None:
         assert self.scheduler is not None

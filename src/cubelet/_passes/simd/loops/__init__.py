@@ -1,0 +1,120 @@
+"""Vectorises each of a kernel's loops in the way that `choosing` estimates to be the fastest."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+from cubelet._ir import ops
+from cubelet._ir.builder import Builder
+from cubelet._ir.nodes import Kernel, Op, Undefined, Value
+from cubelet._ir.rewriting import rewrite
+from cubelet._passes.analysis.cost import usual_path
+from cubelet._passes.analysis.uniformity import Uniformity
+from cubelet._passes.simd import form_gangs, serial
+from cubelet._passes.simd.control import Iteration, Vectoriser
+from cubelet._passes.simd.lanes import Lanes, Varying
+from cubelet._passes.simd.loops.along import AlongRows, emit_along_rows
+from cubelet._passes.simd.loops.choosing import Choice, Chooser, Scalar
+from cubelet._passes.simd.loops.transposed import emit_transposed, forget_panels
+
+
+def form_gangs_by_plan(kernel: Kernel, register_bits: int) -> None:
+    if kernel.gang > 1:
+        form_gangs(kernel, functools.partial(_Planned, register_bits=register_bits))
+        return
+    chooser = Chooser(kernel, Uniformity(kernel), None, register_bits)
+    plans: dict[Op, AlongRows] = {}
+    for op in usual_path(kernel.body):
+        if (
+            op.code is ops.loop
+            and op.location is not kernel.location
+            and not chooser.is_in(op, plans)
+        ):
+            plans |= chooser.scalar(op).along
+    current: dict[Value, Value] = {}
+
+    def rule(builder: Builder, op: Op) -> Sequence[Value] | None:
+        if op not in plans:
+            return None
+        results = emit_along_rows(plans[op], builder, lambda value: current.get(value, value))
+        current.update(zip(op.results, results, strict=True))
+        return results
+
+    rewrite(kernel, rule)
+    form_gangs(kernel)
+
+
+class _Planned(Vectoriser):
+    def __init__(
+        self, kernel: Kernel, builder: Builder, uniformity: Uniformity, register_bits: int
+    ) -> None:
+        super().__init__(kernel, builder, uniformity)
+        self.chooser = Chooser(kernel, uniformity, self.lanes.usual_strides, register_bits)
+        self.choices: dict[Op, Choice] = {}
+
+    def gang(self, op: Op) -> None:
+        self.choices = self.chooser.choices(op.regions[0])
+        for choice in self.choices.values():
+            if choice.transposed:
+                forget_panels(self.lanes, choice.transposed)
+        super().gang(op)
+
+    def loop(self, op: Op) -> Sequence[Value]:
+        if (choice := self.choices.get(op)) is None:
+            return super().loop(op)
+        gang = self.lanes
+        if choice.shared:
+            return emit_along_rows(
+                choice.shared, self.builder, lambda value: gang.first(gang[value])
+            )
+        if choice.transposed:
+            return emit_transposed(choice.transposed, self)
+        assert choice.scalar is not None
+        if choice.most_units >= gang.width:
+            return serial.unit_by_unit(gang, [op], op.results, _special(choice.scalar))
+        return self.until_few(op, choice.scalar, choice.most_units)
+
+    def until_few(self, op: Op, scalar: Scalar, few: int) -> Sequence[Value]:
+        """Run the loop as a gang while over `few` units are in it. The rest finish one by one."""
+        gang, builder, parameters = self.lanes, self.builder, op.regions[0].parameters
+
+        def are_many(lanes: Lanes) -> Value:
+            return gang.emit(ops.gt, gang.emit(ops.count_ones, gang.bits(lanes)), few)
+
+        if self.uniformity.is_uniform(op.regions[0].terminator.operands[0]):
+            return builder.branch(
+                are_many(gang.mask),
+                lambda: Vectoriser.loop(self, op),
+                lambda: serial.unit_by_unit(gang, [op], op.results, _special(scalar)),
+            )
+
+        def iteration(*state: Value) -> Iteration:
+            _, carried, _ = self.divergent_iteration(op, *state)
+            return are_many(Varying(carried[0])), carried, carried
+
+        unset = [Undefined(gang.widened(result.type)) for result in op.results]
+        initial = [gang.vector(gang.mask), *self.send(op.operands, parameters), *unset]
+        left, *state = builder.branch(
+            are_many(gang.mask), lambda: builder.loop(initial, iteration), lambda: initial
+        )
+        self.receive(parameters, state[: len(parameters)])
+        resumed = Op(ops.loop, [Value(each.type) for each in parameters], regions=op.regions)
+        resumed.results, resumed.location = op.results, op.location
+        gang.held.update(zip(resumed.operands, [gang[each] for each in parameters], strict=True))
+        kept = state[len(parameters) :]
+
+        def finish() -> list[Value]:
+            outer, gang.mask = gang.mask, Varying(left)
+            found = serial.unit_by_unit(gang, [resumed], op.results, _special(scalar))
+            gang.mask = outer
+            return [self.blend(Varying(left), *pair) for pair in zip(found, kept, strict=True)]
+
+        return builder.branch(gang.anywhere(Varying(left)), finish, lambda: kept)
+
+
+def _special(scalar: Scalar) -> dict[Op, serial.Special]:
+    return {
+        op: serial.Special(functools.partial(emit_along_rows, plan), plan.loop.atoms)
+        for op, plan in scalar.along.items()
+    }

@@ -1,0 +1,207 @@
+"""Chooses how to run each loop, by comparing estimates of the plans' costs.
+
+Costs are in issue slots, of which a processor has about four in a cycle.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from cubelet._ir import ops
+from cubelet._ir.nodes import Constant, Flag, Kernel, Op, Region, Value
+from cubelet._passes.analysis.effects import effects
+from cubelet._passes.analysis.induction import Affine, Induction
+from cubelet._passes.analysis.plans import Plan, is_forced
+from cubelet._passes.analysis.uniformity import Uniformity
+from cubelet._passes.analysis.usual_strides import UsualStrides
+from cubelet._passes.simd import serial
+from cubelet._passes.simd.loops import costs
+from cubelet._passes.simd.loops.along import AlongRows, plan_along_rows
+from cubelet._passes.simd.loops.transposed import Transposed, plan_transposed
+
+_USUAL_TRIPS = 64
+"""What is assumed of a loop whose length is not known."""
+_UNEVENNESS = 1.4
+"""How much longer the longest of a gang's divergent loops is assumed to be than their mean."""
+_ENTRY = 16
+"""The cost of starting one unit's scalar loop, and of mispredicting its end now and then."""
+_FEWEST_WORTH_A_COPY = 4
+"""A scalar copy of a loop must be better for this many active units, to repay its compile time."""
+
+
+class Scalar(NamedTuple):
+    """The cost of a loop for one unit, and the loops in it that are vectorised along rows."""
+
+    cost: float
+    along: dict[Op, AlongRows]
+
+
+class Choice(NamedTuple):
+    """How a gang runs a loop. With nothing but a cost, its units are simply the lanes."""
+
+    cost: float
+    shared: AlongRows | None = None
+    """All units do the same, so the gang does that once, along the row."""
+    transposed: Transposed | None = None
+    scalar: Scalar | None = None
+    most_units: int = 0
+    """With `scalar`, the loop runs unit by unit once no more than this many units are in it."""
+
+
+class Chooser:
+    def __init__(
+        self,
+        kernel: Kernel,
+        uniformity: Uniformity,
+        guesses: UsualStrides | None,
+        register_bits: int,
+    ) -> None:
+        self.kernel, self.uniformity, self.register_bits = kernel, uniformity, register_bits
+        self.vectors = costs.VectorCosts(kernel.gang, uniformity, guesses, register_bits)
+        self.written = effects(kernel)[kernel].written
+        self._loops: dict[Op, Induction] = {}
+        self._scalars: dict[Op, Scalar] = {}
+        self._choices: dict[Op, Choice] = {}
+        self._around: list[Induction] = []
+
+    def induction(self, loop: Op) -> Induction:
+        if loop not in self._loops:
+            self._loops[loop] = Induction(loop)
+        return self._loops[loop]
+
+    def is_in(self, op: Op, loops: Collection[Op]) -> bool:
+        return any(op is loop or op in self.induction(loop).every for loop in loops)
+
+    def choices(self, region: Region) -> dict[Op, Choice]:
+        """The loops of a gang's region for which some plan beats plain lanes."""
+        found = {}
+        for loop in () if is_forced(Plan.LANES) else _loops_in(region):
+            choice = self.in_gang(loop)
+            if choice.shared or choice.transposed or choice.scalar:
+                found[loop] = choice
+            if not choice.shared and choice.most_units < self.kernel.gang:
+                found |= self.choices(loop.regions[0])
+        return found
+
+    def scalar(self, op: Op) -> Scalar:
+        if op not in self._scalars:
+            self._scalars[op] = self._scalar(self.induction(op))
+        return self._scalars[op]
+
+    def _scalar(self, loop: Induction) -> Scalar:
+        each = costs.region_cost(loop.body, costs.scalar_cost, lambda op: self.scalar(op).cost)
+        inner = {k: v for op in _loops_in(loop.body) for k, v in self.scalar(op).along.items()}
+        plain = Scalar(_ENTRY + _trips(loop) * max(each, costs.recurrence(loop)), inner)
+        if is_forced(Plan.UNIT_BY_UNIT) or is_forced(Plan.LANES):
+            return plain
+        if (plan := plan_along_rows(loop, self.kernel, self.register_bits)) is None:
+            return plain
+        width = plan.program.gang
+        vectors = costs.VectorCosts(width, plan.uniformity, None, self.register_bits)
+
+        def nested(op: Op) -> float:
+            return _trips(Induction(op)) * vectors.of_region(op.regions[0], nested)
+
+        step = vectors.of_region(plan.program.body, nested) + 4 * (1 + len(plan.hazards))
+        cost = _ENTRY + math.ceil(_trips(loop) / width) * step + 24 * len(plan.reductions)
+        is_better = cost < 0.8 * plain.cost or is_forced(Plan.ALONG_ROWS)
+        return Scalar(cost, {loop.loop: plan}) if is_better else plain
+
+    def in_gang(self, op: Op) -> Choice:
+        if op not in self._choices:
+            self._choices[op] = self._in_gang(self.induction(op))
+        return self._choices[op]
+
+    def _in_gang(self, loop: Induction) -> Choice:
+        op, width, uniformity = loop.loop, self.kernel.gang, self.uniformity
+        self._around.append(loop)
+        for inner in _loops_in(loop.body):
+            self.in_gang(inner)
+        self._around.pop()
+        is_even = uniformity.is_uniform(loop.body.terminator.operands[0])
+        trips = _trips(loop) * (1 if is_even else _UNEVENNESS)
+
+        def lanes_cost(known: dict[Op, float]) -> float:
+            each = self.vectors.of_region(loop.body, lambda op: self.in_gang(op).cost, known)
+            return trips * max(each + 8 * (not is_even), costs.recurrence(loop))
+
+        best = Choice(lanes_cost({}))
+        values = [*loop.inner, *(v for each in loop.every for v in each.operands), *op.results]
+        if all(map(uniformity.is_uniform, values)):
+            shared = self.scalar(op).along.get(op)
+            return (
+                Choice(self.scalar(op).cost, shared=shared)
+                if shared and all(map(uniformity.is_uniform, loop.atoms))
+                else best
+            )
+        is_told = is_forced(Plan.UNIT_BY_UNIT) or is_forced(Plan.ALONG_ROWS)
+        is_scattered = any(map(self.vectors.is_scattered, loop.every))
+        if not (is_scattered or is_told or is_forced(Plan.TRANSPOSED) or is_forced(Plan.UNTIL_FEW)):
+            return best
+        if not is_told and (plan := plan_transposed(loop, uniformity, width, self._is_read_again)):
+            cost = lanes_cost(self.vectors.of_panels(plan))
+            if is_forced(Plan.TRANSPOSED):
+                return Choice(0, transposed=plan)
+            if cost < best.cost and _trips(loop) >= 8 and not is_forced(Plan.UNTIL_FEW):
+                best = Choice(cost, transposed=plan)
+        if not self._may_be_scalar(loop):
+            return best
+        scalar = self.scalar(op)
+        if is_forced(Plan.UNTIL_FEW):
+            return Choice(0, scalar=Scalar(0, {}), most_units=width // 2)
+        if is_told:
+            return Choice(0, scalar=scalar, most_units=width)
+        if scalar.cost * width <= 1.05 * best.cost:
+            return Choice(scalar.cost * width, scalar=scalar, most_units=width)
+        few = int(best.cost / trips * _trips(loop) / scalar.cost)
+        is_plain = not best.transposed and not any(_loops_in(loop.body))
+        if is_plain and few >= _FEWEST_WORTH_A_COPY and op not in scalar.along:
+            return Choice(best.cost, scalar=scalar, most_units=min(few, width - 1))
+        return best
+
+    def _may_be_scalar(self, loop: Induction) -> bool:
+        # A single unit may leave a uniform result undefined.
+        if any(self.uniformity.stride(result) is not None for result in loop.loop.results):
+            return False
+        # A `while` with atomics may be waiting for another unit of the gang.
+        nest = [loop, *(self.induction(op) for op in loop.every if op.code is ops.loop)]
+        if any(op.code in ops.ATOMICS for each in nest if not each.is_range for op in each.every):
+            return False
+        return all(serial.is_scalarisable(op) and op.code is not ops.print_ for op in loop.every)
+
+    def _is_read_again(self, access: Op, form: Affine) -> bool:
+        """Whether each iteration of the enclosing loop reads the same rows, unchanged."""
+        if not self._around or access.buffer.alias_key in self.written:
+            return False
+        outer = self._around[-1]
+        loop = next(
+            self.induction(op) for op in _loops_in(outer.body) if access in op.regions[0].ops
+        )
+        return all(_is_invariant(loop.initial.get(value, value), outer) for value, _ in form.terms)
+
+
+def _is_invariant(value: Value, loop: Induction) -> bool:
+    if value not in loop.inner:
+        return True
+    op = value.source
+    is_simple = op is not None and op.code in (ops.add, ops.sub, ops.mul)
+    return is_simple and op is not None and all(v not in loop.inner for v in op.operands)
+
+
+def _loops_in(region: Region) -> Iterator[Op]:
+    """The outermost loops, except in branches that are marked as rare."""
+    for op in region.ops:
+        if op.code is ops.loop:
+            yield op
+        else:
+            for inner in op.regions[:1] if op.flags & Flag.LIKELY else op.regions:
+                yield from _loops_in(inner)
+
+
+def _trips(loop: Induction) -> int:
+    match loop.bounds:
+        case Constant(low), Constant(high):
+            return max(1, int(high - low))
+    return _USUAL_TRIPS
