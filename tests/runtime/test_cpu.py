@@ -166,7 +166,7 @@ def test_the_interpreter_exits_during_a_launch(script):
 def test_code_is_unloaded_after_its_kernel_and_arguments_are_not_kept(monkeypatch):
     libraries, link = [], jit._link
     monkeypatch.setattr(
-        jit, "_link", lambda *given: libraries.append(link(*given)) or libraries[-1]
+        jit, "_link", lambda *given, **more: libraries.append(link(*given, **more)) or libraries[-1]
     )
 
     @cb.kernel
@@ -183,7 +183,7 @@ def test_code_is_unloaded_after_its_kernel_and_arguments_are_not_kept(monkeypatc
     del run
     gc.collect()
     other.over(1)(np.zeros(1, np.int32))
-    assert [library.closed for library in libraries] == [True, False, False]
+    assert [library.closed for library, _ in libraries] == [True, False, False]
 
 
 def test_printing_too_much_says_so(capsys, monkeypatch):

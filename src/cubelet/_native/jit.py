@@ -1,10 +1,7 @@
-"""Loads object files into this process with LLVM's JIT linker."""
+"""Links object files into this process, and unloads them when they are no longer used."""
 
 from __future__ import annotations
 
-import ctypes
-import functools
-import itertools
 import re
 import weakref
 from collections.abc import Callable, Sequence
@@ -12,24 +9,12 @@ from typing import Any
 
 from cubelet import _cache
 from cubelet._codegen.llvm import toolchain
-from cubelet._codegen.llvm.binding import llvm
-from cubelet._locks import compiling
+from cubelet._locks import compiling, unforked
+from cubelet._native import elf
+from cubelet._pages import IS_X86_LINUX
 
-_numbers = itertools.count()
 _dropped: list[Any] = []
 """Code to unload at the next link. A finalizer must not call LLVM, since a fork would not wait."""
-
-
-@functools.cache
-def _jit() -> Any:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    return llvm.create_lljit_compiler(use_jit_link=_baseline().has_jit_link)
-
-
-def _baseline() -> toolchain.Processor:
-    """This process's architecture, with no optional instructions."""
-    return toolchain.Processor(llvm.get_process_triple(), "", "")
 
 
 def link(code: bytes, names: Sequence[str], owner: object) -> list[int]:
@@ -37,32 +22,39 @@ def link(code: bytes, names: Sequence[str], owner: object) -> list[int]:
     with compiling:
         while _dropped:
             _dropped.pop().close()
-        linked = _link(llvm.JITLibraryBuilder().add_object_img(code), *names)
-        weakref.finalize(owner, _dropped.append, linked).atexit = False
-    return [int(linked[name]) for name in names]
+    library, addresses = _link(code, names)
+    weakref.finalize(owner, _dropped.append, library).atexit = False
+    return [addresses[name] for name in names]
 
 
-def _link(library: Any, *exports: str) -> Any:
-    for name in exports:
-        library.export_symbol(name)
-    return library.add_current_process().link(_jit(), f"cubelet.{next(_numbers)}")
-
-
-def link_for_good(name: str, source: Callable[[], str], *exports: str, level: int = 2) -> Any:
+def link_for_good(
+    name: str, source: Callable[[], str], *exports: str, level: int = 2
+) -> dict[str, int]:
     """Load a part of the runtime, which calls CPython's C functions and is never unloaded."""
 
     def build() -> tuple[bytes, list[str]]:
-        text = source()
+        with unforked():
+            text = source()
         imports = re.findall(r"^declare .*@(_?Py\w+)", text, re.MULTILINE)
         return toolchain.assemble(text, processor, readable=False, level=level), imports
 
+    processor = toolchain.baseline()
+    code, imports = _cache.cached(lambda: repr((name, processor)).encode(), build)
+    return _link(code, exports, imports, is_kept=True)[1]
+
+
+def _link(
+    code: bytes, exports: Sequence[str], imports: Sequence[str] = (), is_kept: bool = False
+) -> tuple[Any, dict[str, int]]:
+    """Give something whose `close` unloads the code, and the addresses of `exports`."""
+    if IS_X86_LINUX:
+        return elf.load(code)
+    with unforked():
+        from cubelet._native import orc
+
+    has_jit_link = toolchain.baseline().has_jit_link
     with compiling:
-        processor = _baseline()
-        code, imports = _cache.cached(lambda: repr((name, processor)).encode(), build)
-        library = llvm.JITLibraryBuilder().add_object_img(code)
-        for symbol in imports:
-            address = ctypes.cast(ctypes.pythonapi[symbol], ctypes.c_void_p).value
-            library.import_symbol(symbol, address)
-        linked = _link(library, *exports)
-        linked.detach()
-    return linked
+        library, addresses = orc.load(code, exports, imports, has_jit_link)
+        if is_kept:
+            library.detach()
+    return library, addresses

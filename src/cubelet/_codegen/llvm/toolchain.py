@@ -7,8 +7,10 @@ import functools
 import sys
 from typing import Any, NamedTuple
 
-from cubelet._codegen.llvm.binding import llvm
-from cubelet._locks import compiling
+from cubelet import _cache
+from cubelet._codegen.llvm import cpuid
+from cubelet._locks import compiling, unforked
+from cubelet._pages import IS_X86_LINUX
 from cubelet._stopwatch import phase
 
 _PR_SVE_GET_VL, _PR_SVE_VL_LEN_MASK = 51, 0xFFFF
@@ -82,8 +84,32 @@ class Processor(NamedTuple):
         return "windows" not in self.triple
 
 
-@functools.cache
 def host() -> Processor:
+    """The processor that CPU kernels are compiled for."""
+    return _detected()
+
+
+def baseline() -> Processor:
+    """This process's architecture, with no optional instructions."""
+    return Processor(_detected().triple, "", "")
+
+
+@functools.cache
+def _llvm() -> Any:
+    """The import is slow, and cached code does not need it. Call this before taking `compiling`."""
+    with unforked():
+        from cubelet._codegen.llvm.binding import llvm
+
+    return llvm
+
+
+@functools.cache
+def _detected() -> Processor:
+    return _cache.cached(cpuid.identity, _ask_llvm) if IS_X86_LINUX else _ask_llvm()
+
+
+def _ask_llvm() -> Processor:
+    llvm = _llvm()
     with compiling:
         triple, name = llvm.get_process_triple(), llvm.get_host_cpu_name()
         features = llvm.get_host_cpu_features()
@@ -109,10 +135,11 @@ def assemble(
     Without `full_pipeline`, code for a GPU gets a few clean-up passes in place of LLVM's `-O2`.
     `level` is the code generator's. At 0 it is about four times as quick, and its code is longer.
     """
+    llvm = _llvm()
     with phase("LLVM"), compiling:
         machine = _machine(processor, level)
         # A context of its own, because a context keeps every type and constant that it has seen.
-        with llvm.parse_assembly(text, llvm.create_context()) as module:
+        with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
             module.triple, module.data_layout = machine.triple, str(machine.target_data)
             module.verify()
             _optimise(module, machine, processor, full_pipeline)
@@ -123,6 +150,7 @@ def assemble(
 
 @functools.cache
 def _machine(processor: Processor, level: int = 2) -> Any:
+    llvm = _llvm()
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     triple, reloc, codemodel = processor.triple, "pic", "small"
@@ -135,6 +163,7 @@ def _machine(processor: Processor, level: int = 2) -> Any:
 
 
 def _optimise(module: Any, machine: Any, processor: Processor, full_pipeline: bool) -> None:
+    llvm = _llvm()
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
     tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_interleaving = False
     builder = llvm.create_pass_builder(machine, tuning)
