@@ -37,7 +37,7 @@ run = make(10)
 SCRIPT = """
 import sys
 
-UNUSED = "cubelet._passes", "cubelet._frontend.python", "cubelet._ir.ops"
+UNUSED = "cubelet._passes.optimise", "cubelet._frontend.python", "cubelet._ir.ops"
 
 @cb.kernel
 def add(x, step: cb.Const):
