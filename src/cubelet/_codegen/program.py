@@ -119,9 +119,11 @@ class Program:
     locking: Locking = Locking.ALWAYS
     batch: int = 1
     """How many consecutive cpu tasks run best in one call."""
+    folded_axes: int = 0
+    """How many last axes each unit covers by itself. `axis` and the tasks leave them out."""
 
     def tasks(self, extents: Sequence[int]) -> int:
         if self.cube_dim or not extents:
             return math.prod(extents)
-        others = list(extents)
+        others = list(extents[: len(extents) - self.folded_axes])
         return -(-others.pop(self.axis) // self.gang) * math.prod(others)

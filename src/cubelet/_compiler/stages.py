@@ -13,6 +13,7 @@ from cubelet._compiler.functions import optimise_functions
 from cubelet._compiler.math_library import library_for
 from cubelet._compiler.pipeline import Pipeline
 from cubelet._ir.nodes import Kernel
+from cubelet._locks import unforked
 from cubelet._passes.legalise.inline_math import call_math, inline_math
 from cubelet._passes.legalise.matrices import Lowering, has_matrices, lower_matrices
 from cubelet._passes.legalise.narrow_floats import Hardware, lower_narrow_floats
@@ -97,4 +98,11 @@ def optimise(pipeline: Pipeline, traits: Traits) -> None:
     stage("narrow_floats", lambda k: lower_narrow_floats(k, traits.hardware, functions))
     stage("short_loops", expand_short_loops, simplify)
     stage("ranges", prove, promote_locals, fold_remainders, simplify, remove_dead_code)
+    if pipeline.target.capabilities.units_are_lanes and any(
+        k.known for k in pipeline.kernel.extents
+    ):
+        with unforked():
+            from cubelet._passes.simd.fold_axes import fold_short_axes
+
+        stage("fold_axes", fold_short_axes)
     stage("hoist", hoist, choose_axis)

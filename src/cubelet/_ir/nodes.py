@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from cubelet._errors import Location
 from cubelet._ir.reports import Fault, Message
@@ -215,6 +215,15 @@ class Region:
                     pending += region.ops[::-1]
 
 
+class Registers(NamedTuple):
+    """The SIMD registers that hold a gang's values, on a processor that has them."""
+
+    bits: int = 0
+    """A power of two."""
+    has_masks: bool = False
+    """Whether masked loads and stores of any size of element are about as fast as plain ones."""
+
+
 @dataclass(eq=False, slots=True)
 class Kernel:
     """The program that one unit runs. Its body ends in a `yield`, with results only in a function.
@@ -234,8 +243,12 @@ class Kernel:
     location: Location | None = None
     axis: int = -1
     """Under `.over`, the axis along which neighbouring units run together."""
+    folded_axes: int = 0
+    """The launch's last axes that each unit covers by itself. `rank` does not count them, and
+    each `require` ends with its indices along them."""
     gang: int = 1
     """How many units one thread runs at once, as vector lanes. The `layout` stage sets it."""
+    registers: Registers = field(default_factory=Registers)
 
     def walk(self) -> Iterator[Op]:
         return self.body.walk()

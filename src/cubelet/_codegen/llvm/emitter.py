@@ -58,9 +58,7 @@ class Emitter(ABC):
             ops.splat: lambda op, value: vectors.splat(w, op.result.type, value),
             ops.extract: lambda _, *operands: vectors.extract(w, *operands),
             ops.insert: lambda _, *operands: vectors.insert(w, *operands),
-            ops.shuffle: lambda op, *parts: vectors.pick(
-                w, vectors.concatenate(w, parts), None, op.detail
-            ),
+            ops.shuffle: lambda op, *parts: vectors.shuffle(w, parts, op.detail),
             ops.reduce: self.reduce,
             machine.permute: lambda _, *operands: gathers.permute(w, *operands),
             machine.mask_bits: lambda _, mask: vectors.mask_bits(w, mask),

@@ -17,6 +17,12 @@ def pick(w: Writer, first: Term, second: Term | None, lanes: Iterable[int | None
     return w.value(first.type.vector(len(order)), f"shufflevector {first}, {other}, {mask}")
 
 
+def shuffle(w: Writer, parts: Sequence[Term], lanes: tuple[int, ...]) -> Term:
+    if len(parts) == 2 and parts[0].type is parts[1].type:
+        return pick(w, parts[0], parts[1], lanes)
+    return pick(w, concatenate(w, parts), None, lanes)
+
+
 def concatenate(w: Writer, parts: Sequence[Term]) -> Term:
     if len(parts) == 1:
         return parts[0]

@@ -3,20 +3,34 @@
 from __future__ import annotations
 
 from cubelet._ir import flow, ops
-from cubelet._ir.nodes import Constant, Kernel, Op, Space
+from cubelet._ir.nodes import Constant, Kernel, Op, Space, Value
 from cubelet._ir.rewriting import Replacement, Rewriter, clone_op
 from cubelet._passes.analysis.counters import find_counter
 from cubelet._passes.analysis.effects import BARRIER_CODES, contains
+from cubelet._passes.analysis.places import MOST_FIELDS, place_of
 
 # The most operations that a loop may unroll to. Constant indices let a local array live in
 # registers, which is worth more code.
 _LARGEST = 320
 _LARGEST_WITH_LOCALS = 1024
+# So is merging the accesses to a row, which needs constant indices too.
+_LARGEST_ALONG_A_ROW = 1400
 
 
 def expand_short_loops(kernel: Kernel) -> None:
     if contains(kernel, ops.loop):
         _Expander(kernel).run()
+
+
+def _walks_short_row(body: list[Op], counter: Value, count: int) -> bool:
+    """Whether a loop accesses the elements of one of many rows that are a short stride apart."""
+    inner = set(body)
+    for place in filter(None, map(place_of, body)):
+        factors = dict(place.row.terms)
+        if factors.pop(counter, None) == 1 and all(each.source not in inner for each in factors):
+            if any(count <= factor <= MOST_FIELDS for factor in factors.values()):
+                return True
+    return False
 
 
 class _Expander(Rewriter):
@@ -37,7 +51,10 @@ class _Expander(Rewriter):
         has_locals = any(
             each.code is ops.load and each.buffer.space is Space.LOCAL for each in inside
         )
-        if not 1 <= count <= (_LARGEST_WITH_LOCALS if has_locals else _LARGEST) // len(inside):
+        largest = _LARGEST_WITH_LOCALS if has_locals else _LARGEST
+        if largest < count * len(inside) <= _LARGEST_ALONG_A_ROW and counter:
+            largest = _LARGEST_ALONG_A_ROW if _walks_short_row(inside, counter.value, count) else 0
+        if not 1 <= count <= largest // len(inside):
             return self.builder.append(op)
         values, carried = op.operands, len(flow.loop_parts(op)[1])
         for _ in range(count):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 
 from cubelet._ir import ops, types
 from cubelet._ir.builder import FALSE, TRUE
@@ -159,6 +159,12 @@ def _across_lanes(gang: Gang, op: Op) -> Value:
     columns = [column(gang, vectors[0], lane) for lane in range(count)]
     combiner = op.detail_as(Opcode)
     return reduce_in_order(columns, lambda a, b: emit(combiner, a, b, flags=op.flags))
+
+
+def pick(emit: ops.Emit, vectors: Sequence[Value], lanes: Iterable[int]) -> Value:
+    """Concatenate the vectors, and take these lanes of the result."""
+    order = tuple(lanes)
+    return emit(ops.shuffle, *vectors, type=vectors[0].type.vector(len(order)), detail=order)
 
 
 def column(gang: Gang, vector: Value, lane: int) -> Value:

@@ -86,7 +86,8 @@ class _Layout(Rewriter):
 
     def rule(self, op: Op) -> Replacement:
         if op.code is ops.require:
-            op.operands += self.unit
+            end = len(op.operands) - self.kernel.folded_axes
+            op.operands[end:end] = self.unit
         elif op.code in (ops.index, ops.cube_position, ops.unit_position, machine.run_bound):
             return self.positions[op.code, op.axis]
         return None

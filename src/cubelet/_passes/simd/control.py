@@ -53,7 +53,7 @@ class Vectoriser:
         self.builder = builder
         self.uniformity = uniformity
         self.lanes = Gang(kernel, builder, uniformity)
-        self.memory = Memory(self.lanes)
+        self.memory = Memory(kernel, self.lanes)
         self.calls = Calls(self.lanes, _vectorise_body)
         self.used = kernel.used_values()
         self.redirected: dict[Op, Callable[[Op], Lanes | None]] = {}

@@ -55,7 +55,7 @@ class Gang:
 
     def __init__(self, kernel: Kernel, builder: Builder, uniformity: Uniformity) -> None:
         self.written = effects(kernel)[kernel].written
-        self.multiples = uniformity.multiples
+        self.uniformity, self.multiples = uniformity, uniformity.multiples
         self.usual_strides = UsualStrides(kernel, uniformity)
         self.builder = builder
         self.emit = builder.emit

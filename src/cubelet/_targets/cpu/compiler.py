@@ -16,7 +16,7 @@ from cubelet._compiler.pipeline import Pipeline
 from cubelet._compiler.stages import Traits, optimise
 from cubelet._ir import types
 from cubelet._ir.machine import Quorum
-from cubelet._ir.nodes import Kernel
+from cubelet._ir.nodes import Kernel, Registers
 from cubelet._locks import unforked
 from cubelet._passes.analysis.cost import straight_cost
 from cubelet._passes.legalise.instructions import lower_to_instructions
@@ -25,11 +25,18 @@ from cubelet._passes.optimise.addresses import gather_offsets
 from cubelet._passes.optimise.dead_code import remove_dead_code
 from cubelet._passes.optimise.drop_hints import drop_counter_bounds
 from cubelet._passes.optimise.early_checks import check_early
+from cubelet._passes.optimise.forward_stores import forward_stores
 from cubelet._passes.optimise.hoist import hoist
 from cubelet._passes.optimise.simplify import simplify
 from cubelet._passes.simd import form_gangs
 from cubelet._passes.simd.assign_units import lay_out_for_cpu
-from cubelet._passes.simd.width import is_streaming, widest_for_cpu, width_for_cpu
+from cubelet._passes.simd.row_width import has_partial_gangs, width_for_rows
+from cubelet._passes.simd.width import (
+    is_streaming,
+    power_of_two_within,
+    widest_for_cpu,
+    width_for_cpu,
+)
 from cubelet._targets.cpu.emitter import CpuEmitter
 from cubelet._targets.cpu.passes.atomic_arrays import AtomicArrays
 from cubelet._targets.cpu.passes.polls import add_polls
@@ -40,18 +47,25 @@ from cubelet._targets.interface import Artifact
 def compile_kernel(pipeline: Pipeline) -> Artifact:
     kernel, host, half = pipeline.kernel, toolchain.host(), frozenset({types.f16})
     hardware = Hardware(half, half) if host.converts_f16 else Hardware()
+    kernel.registers = Registers(power_of_two_within(host.register_bits), host.has_masked_access(1))
     optimise(pipeline, Traits(hardware, widest_for_cpu, registers=32, has_calls=True))
     arrays = AtomicArrays(kernel)
     if pipeline.stages is not None:
         pipeline.remarks |= arrays.remarks()
     width = width_for_cpu(kernel, pipeline.target.plane_dim, host.register_bits)
+    width = width_for_rows(kernel, width)
     gangs = -(-math.prod(kernel.cube_dim or ()) // width)
     cost = straight_cost(kernel.body)
     has_loops = cost is None
-    quorum = Quorum.RUN if is_streaming(kernel) else Quorum.ACTIVE
+    quorum = (
+        Quorum.RUN
+        if is_streaming(kernel) and not has_partial_gangs(kernel, width)
+        else Quorum.ACTIVE
+    )
     pipeline.stage("early_checks", lambda k: check_early(k, quorum))
     pipeline.stage("polls", add_polls, drop_counter_bounds)
     pipeline.stage("layout", lambda k: lay_out_for_cpu(k, width), simplify, remove_dead_code)
+    pipeline.stage("forwarding", forward_stores)
     pipeline.stage("gang", lambda k: _form_gangs(k, host.register_bits, has_loops))
     pipeline.stage("cleanup", gather_offsets, simplify, remove_dead_code, hoist)
     pipeline.stage("prefetch", prefetch, hoist, gather_offsets, remove_dead_code)
@@ -98,4 +112,5 @@ def _generate(
         slot_count=len(kernel.parameters),
         atomic_arrays=arrays.described(),
         locking=arrays.locking,
+        folded_axes=kernel.folded_axes,
     )

@@ -25,6 +25,7 @@ class CpuEntry(NamedTuple):
     gang: int
     """The units in a task, or 1 if each task is a cube."""
     axis: int
+    folded_axes: int
     run: int
     """The address of the thread pool's `run`."""
     plan: ctypes.Array[Any]
@@ -42,7 +43,7 @@ class CpuEntry(NamedTuple):
         flags = _privacy_steps(table, self.atomic_arrays, views)
         table.launch(
             run_on_cpu,
-            extents,
+            extents - self.folded_axes,
             self.gang,
             self.axis,
             self.run,

@@ -57,6 +57,7 @@ class CpuExecutable:
             gang=1 if self._program.cube_dim else self._program.gang,
             axis=self._program.axis,
             run=self._atomic_run or pool.native().run_address,
+            folded_axes=self._program.folded_axes,
             plan=self._plan,
             shared_tasks=self._shared_tasks,
             threads=pool.threads,

@@ -1,0 +1,231 @@
+"""Vectorises a unit's accesses to neighbouring elements together, as the fields of a record.
+
+If the units' records are consecutive, or nearly so, the gang accesses all of them with wide loads
+or stores and shuffles. Otherwise each unit has one short access for several fields.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+from cubelet._ir import machine, ops, types
+from cubelet._ir.builder import TRUE
+from cubelet._ir.nodes import Constant, Flag, Kernel, Op, Region, Value
+from cubelet._ir.types import Type
+from cubelet._passes.analysis.places import MOST_FIELDS
+from cubelet._passes.simd.arithmetic import pick
+from cubelet._passes.simd.interleaving import Network
+from cubelet._passes.simd.lanes import EVERYONE, Gang, Lanes, Linear, Varying, is_certain
+from cubelet._passes.simd.neighbours import Neighbours, find_neighbours
+from cubelet._passes.simd.slabs import Loaded, Slabs
+
+_LONGEST_SHORT_BYTES = 32
+_MOST_SHORT_LANES = 8
+
+
+class ShortAccesses(Protocol):
+    """Accesses a scalar or short vector in each unit, `distance` elements from where `op` does."""
+
+    def load_near(self, op: Op, distance: int, type: Type) -> Value: ...
+
+    def store_near(self, op: Op, distance: int, type: Type, value: Lanes) -> None: ...
+
+
+class _Record(NamedTuple):
+    accesses: Neighbours
+    """Each with the number of its field, of which the least is 0."""
+    stride: int | None
+    """The distance between the units' records, if wide accesses are to be tried."""
+    is_rare: bool
+    """Whether it is in the code that keeps its checks, where gangs are seldom full."""
+
+    @property
+    def fields(self) -> list[int]:
+        return sorted(set(self.accesses.values()))
+
+
+class Records:
+    def __init__(self, kernel: Kernel, gang: Gang, short: ShortAccesses) -> None:
+        self._gang, self._short, self._registers = gang, short, kernel.registers
+        self._records: dict[Op, _Record] = {}
+        self._columns: dict[Op, Value] = {}
+        """The results of loads that were made together with an earlier one."""
+        self._loaded: Loaded = {}
+        self._find(kernel.body, False)
+
+    def _find(self, region: Region, is_rare: bool) -> None:
+        for neighbours in find_neighbours(region):
+            for accesses, stride in self._divide(neighbours):
+                self._records |= dict.fromkeys(accesses, _Record(accesses, stride, is_rare))
+        for op in region.ops:
+            for number, inner in enumerate(op.regions):
+                vote = op.operands[0].source if number else None
+                self._find(inner, is_rare or (vote is not None and vote.code is machine.unanimous))
+
+    def _divide(self, neighbours: Neighbours) -> Iterator[tuple[Neighbours, int | None]]:
+        """Divide neighbours into records that do not overlap those of the next unit."""
+        op = next(iter(neighbours))
+        stride = self._gang.usual_strides[op.operands[0]]
+        if stride in (-1, 1) or (stride == 0 and self._gang.uniformity.is_uniform(op.operands[0])):
+            return
+        span = min(abs(stride or MOST_FIELDS), MOST_FIELDS)
+        left = sorted(set(neighbours.values())) if not op.buffer.element.is_bool else []
+        while left:
+            lowest, fields = left[0], {each for each in left if each < left[0] + span}
+            left = left[len(fields) :]
+            accesses = {each: at - lowest for each, at in neighbours.items() if at in fields}
+            if stride and self._is_dense_enough(op, stride, len(fields)):
+                yield accesses, stride
+            elif len(fields) > 1:
+                yield accesses, None
+
+    def _is_dense_enough(self, op: Op, stride: int, fields: int) -> bool:
+        lanes = self._network(op.buffer.element).lanes
+        if op.code is ops.load:
+            longest = max(4, fields * max(1, lanes // 2))
+        else:  # the gaps must be left alone
+            longest = fields * max(1, min(4, lanes // 2)) if self._registers.has_masks else fields
+        return 1 < stride <= min(longest, MOST_FIELDS)
+
+    def _network(self, type: Type) -> Network:
+        gang = self._gang
+        return Network(
+            gang.builder, gang.width, min(gang.width, self._registers.bits // 8 // type.size)
+        )
+
+    def load(self, op: Op) -> Value | None:
+        """The result of a load, or None if it is in no record."""
+        record = self._records.get(op)
+        if record and op is next(iter(record.accesses)):
+            found = self._access(op, record, self._load_slabs, self._load_short)
+            columns = dict(zip(record.fields, found, strict=True))
+            self._columns |= {each: columns[field] for each, field in record.accesses.items()}
+        return self._columns.pop(op, None)
+
+    def store(self, op: Op) -> bool:
+        """Whether a store is in a record, whose last store then writes all its fields."""
+        record = self._records.get(op)
+        if record and op is next(reversed(record.accesses)):
+            self._access(op, record, self._store_slabs, self._store_short)
+        return record is not None
+
+    def _access(
+        self,
+        op: Op,
+        record: _Record,
+        wide: Callable[[Op, _Record, Value, Lanes], Sequence[Value]],
+        short: Callable[[Op, _Record], Sequence[Value]],
+    ) -> Sequence[Value]:
+        if record.stride is None:
+            return short(op, record)
+        gang = self._gang
+        offset, wanted = gang[op.operands[0]], gang.both(gang.mask, gang[op.operands[1]])
+        guess = Linear(gang.at(offset, Constant(0, types.i32)), record.stride)
+        start = gang.emit(ops.sub, guess.base, record.accesses[op])
+        if isinstance(offset, Linear):
+            return wide(op, record, start, wanted)
+        is_right = Varying(gang.emit(ops.eq, gang.vector(offset), gang.vector(guess)))
+        return gang.builder.branch(
+            gang.emit(ops.and_, gang.everywhere(is_right), gang.everywhere(wanted)),
+            lambda: wide(op, record, start, EVERYONE),
+            lambda: short(op, record),
+            Flag.LIKELY,
+        )
+
+    def _masked_unless_whole(
+        self, record: _Record, wanted: Lanes, access: Callable[[Lanes], Sequence[Value]]
+    ) -> Sequence[Value]:
+        if is_certain(wanted) or record.is_rare:
+            return access(wanted)
+        is_whole = self._gang.everywhere(wanted)
+        return self._gang.builder.branch(
+            is_whole, lambda: access(EVERYONE), lambda: access(wanted), Flag.LIKELY
+        )
+
+    def _masks(self, record: _Record, wanted: Lanes) -> Iterator[Value]:
+        """For each slab, which of its lanes hold the wanted units' fields."""
+        gang, stride, fields = self._gang, record.stride or 1, record.fields
+        units = None if is_certain(wanted) else gang.vector(wanted)
+        for start in range(0, stride * gang.width, gang.width):
+            elements = range(start, start + gang.width)
+            is_field = tuple(each % stride in fields for each in elements)
+            mask: Value = TRUE if all(is_field) else Constant(is_field, gang.widened(types.boolean))
+            if units is not None:
+                spread = pick(gang.emit, [units], (each // stride for each in elements))
+                mask = spread if mask is TRUE else gang.emit(ops.and_, spread, mask)
+            yield mask
+
+    def _load_slabs(self, op: Op, record: _Record, start: Value, wanted: Lanes) -> list[Value]:
+        gang, stride, width = self._gang, record.stride or 1, self._gang.width
+        type, end = gang.widened(op.result.type), stride * (width - 1) + record.fields[-1] + 1
+
+        def load(position: int, mask: Value) -> Value:
+            offset = gang.emit(ops.add, start, position)
+            return gang.emit(ops.load, offset, mask, type=type, detail=op.buffer)
+
+        def load_all(wanted: Lanes) -> list[Value]:
+            if not is_certain(wanted):
+                return [load(k * width, mask) for k, mask in enumerate(self._masks(record, wanted))]
+            slabs = []
+            for position in range(0, stride * width, width):
+                excess = max(0, position + width - end)  # the array may end at the last field
+                lanes = (min(lane + excess, width - 1) for lane in range(width))
+                slabs.append(pick(gang.emit, [load(position - excess, TRUE)], lanes))
+            return slabs
+
+        slabs = self._masked_unless_whole(record, wanted, load_all)
+        columns = self._network(type).columns(slabs)
+        self._loaded |= {column: (slabs, field) for field, column in enumerate(columns)}
+        return [columns[field] for field in record.fields]
+
+    def _stored(self, record: _Record) -> dict[int, Value]:
+        gang = self._gang
+        return {field: gang.vector(gang[op.operands[2]]) for op, field in record.accesses.items()}
+
+    def _store_slabs(self, op: Op, record: _Record, start: Value, wanted: Lanes) -> list[Value]:
+        gang, columns = self._gang, self._stored(record)
+        maker = Slabs(self._network, self._loaded, record.stride or 1, list(columns))
+        slabs = maker.of(tuple(columns.values()))
+
+        def store_all(wanted: Lanes) -> list[Value]:
+            for k, pair in enumerate(zip(self._masks(record, wanted), slabs, strict=True)):
+                offset = gang.emit(ops.add, start, k * gang.width)
+                gang.builder.do(ops.store, offset, *pair, detail=op.buffer)
+            return []
+
+        self._masked_unless_whole(record, wanted, store_all)
+        return []
+
+    def _load_short(self, op: Op, record: _Record) -> list[Value]:
+        gang, type, columns = self._gang, op.result.type, []
+        for run in _runs(record.fields, type):
+            whole = self._short.load_near(op, run[0] - record.accesses[op], _piece(type, run))
+            starts = range(0, whole.type.lanes, gang.width)
+            slabs = [pick(gang.emit, [whole], range(k, k + gang.width)) for k in starts]
+            columns += self._network(type).columns(slabs)
+        return columns
+
+    def _store_short(self, op: Op, record: _Record) -> list[Value]:
+        gang, type, columns = self._gang, op.accessed_type, self._stored(record)
+        for run in _runs(record.fields, type):
+            slabs = self._network(type).slabs([columns[field] for field in run])
+            whole = pick(gang.emit, slabs, range(len(run) * gang.width))
+            self._short.store_near(
+                op, run[0] - record.accesses[op], _piece(type, run), Varying(whole)
+            )
+        return []
+
+
+def _piece(type: Type, run: list[int]) -> Type:
+    return type.vector(len(run)) if len(run) > 1 else type
+
+
+def _runs(fields: list[int], type: Type) -> Iterator[list[int]]:
+    """Divide fields into runs of adjacent ones, whose lengths are powers of two."""
+    while fields:
+        length = min(_MOST_SHORT_LANES, _LONGEST_SHORT_BYTES // type.size)
+        while length > len(fields) or fields[length - 1] != fields[0] + length - 1:
+            length //= 2
+        yield fields[:length]
+        fields = fields[length:]
