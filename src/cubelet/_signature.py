@@ -10,9 +10,10 @@ Both flatten a launch to the same *slots*, which are `Kernel.parameters` in orde
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from cubelet._ir.types import Type
+from cubelet._records import dataclass
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,13 +34,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 
 from cubelet._errors import Location
 from cubelet._ir.assembly import TensorMap
 from cubelet._ir.reports import Fault, Message
 from cubelet._ir.types import Type
+from cubelet._records import dataclass
 
 MAX_RECORD_WORDS = 256
 TENSOR_MAP_BYTES = 128

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from cubelet._devices.current_stream import default_stream
 from cubelet._ir.types import Type
+from cubelet._records import dataclass
 from cubelet._target import OFFSET_MARGIN
 
 HOST = "cpu"

@@ -8,11 +8,11 @@ may call others, but never itself.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from cubelet._ir.builder import Builder
 from cubelet._ir.nodes import Kernel, Op, Value
 from cubelet._ir.opcode import Opcode, Role
+from cubelet._records import dataclass
 
 
 @dataclass(eq=False, slots=True, repr=False)

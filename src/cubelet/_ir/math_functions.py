@@ -9,8 +9,9 @@ Rows name code by text, since this layer may import neither the library nor the 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from cubelet._records import dataclass
 
 
 class Approximation(NamedTuple):

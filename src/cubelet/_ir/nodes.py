@@ -8,13 +8,14 @@ There are no use lists, so a pass walks forwards and substitutes operands (see `
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from cubelet._errors import Location
 from cubelet._ir.reports import Fault, Message
 from cubelet._ir.types import Type
+from cubelet._records import dataclass
 from cubelet._target import Options
 
 if TYPE_CHECKING:

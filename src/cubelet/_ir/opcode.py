@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from types import NoneType, UnionType
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 from cubelet._ir import types
 from cubelet._ir.nodes import Value
 from cubelet._ir.types import Kind, Type
+from cubelet._records import dataclass
 
 
 class Role(Enum):

@@ -6,10 +6,10 @@ Text never leaves the host. A device sends only the values of the fields, and th
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from cubelet._errors import KernelError, Location
+from cubelet._records import dataclass
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,11 +9,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from cubelet._devices import overlap
 from cubelet._errors import LaunchError
+from cubelet._records import dataclass
 
 if TYPE_CHECKING:
     from cubelet._compiler.pipeline import Pipeline

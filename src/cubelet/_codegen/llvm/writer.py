@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from cubelet._ir import types
 from cubelet._ir.types import Type
+from cubelet._records import dataclass
 
 METADATA = '!0 = !{!"branch_weights", i32 2000, i32 1}'
 LIKELY = ", !prof !0"

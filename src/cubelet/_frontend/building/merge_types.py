@@ -9,7 +9,7 @@ same on every path, and a type for each number that differs. Merge types form a 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum
 
 from cubelet._frontend.building.promotion import (
@@ -39,6 +39,7 @@ from cubelet._ir import ops, types
 from cubelet._ir.builder import constant
 from cubelet._ir.nodes import Buffer, Constant, Parameter, Value
 from cubelet._lang.structs import assemble, fields_of
+from cubelet._records import dataclass
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -7,7 +7,6 @@ Tuples, named tuples and frozen dataclasses are real instances, whose fields may
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from enum import Enum
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ from cubelet._ir.nodes import Buffer, Constant, Space, Value
 from cubelet._ir.types import Type
 from cubelet._lang.arrays import Table
 from cubelet._lang.structs import Opaque, assemble, fields_of
+from cubelet._records import dataclass
 
 Object = Any
 Size = int | Value

@@ -6,7 +6,7 @@ Every subscript gives another view. A single element is a view with no axes.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from cubelet._frontend.building import sizes
 from cubelet._frontend.building.promotion import from_size, integer_scalar
@@ -24,6 +24,7 @@ from cubelet._ir import ops, types
 from cubelet._ir.builder import constant
 from cubelet._ir.nodes import Buffer, Flag, Value
 from cubelet._ir.reports import Fault, Field, Message
+from cubelet._records import dataclass
 
 
 @dataclass(frozen=True, slots=True)

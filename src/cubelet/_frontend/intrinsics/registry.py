@@ -7,12 +7,12 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TypeVar
 
 from cubelet._frontend.building.values import Object
 from cubelet._frontend.python.context import Context
 from cubelet._lang.host import public_name
+from cubelet._records import dataclass
 
 Lowering = TypeVar("Lowering", bound=Callable[..., Object])
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from types import FunctionType, MappingProxyType, ModuleType
 
@@ -34,6 +34,7 @@ from cubelet._frontend.python.ranges import Range
 from cubelet._frontend.python.spellings import POSITIONS
 from cubelet._lang.dtypes import dtype_class, scalar_type
 from cubelet._lang.structs import field_names, fields_of, is_struct
+from cubelet._records import dataclass
 
 _FROM_CUDA = {
     "syncthreads": "sync_cube",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from types import FunctionType
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,7 @@ from cubelet._frontend.source.liveness import Liveness
 from cubelet._frontend.source.lookup import FunctionNode, Source
 from cubelet._ir.nodes import Kernel, Op, Region, Value
 from cubelet._ir.types import Type
+from cubelet._records import dataclass
 from cubelet._target import Target
 
 if TYPE_CHECKING:

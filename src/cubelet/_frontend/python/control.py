@@ -7,7 +7,7 @@ variables become the results of the `if` or the `block`.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from itertools import islice
 from typing import NoReturn
@@ -20,6 +20,7 @@ from cubelet._frontend.source.liveness import Changes
 from cubelet._ir import ops
 from cubelet._ir.nodes import Flag, Label, Op, Region, Undefined, Value
 from cubelet._ir.types import Type, boolean
+from cubelet._records import dataclass
 
 Build = Callable[[], Object]
 Arm = tuple[Callable[[], Truth], Build]

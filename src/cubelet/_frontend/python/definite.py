@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from cubelet._frontend.building import merge_types
 from cubelet._frontend.building.values import NOTHING, Number, Object, Truth, Unusable
@@ -16,6 +15,7 @@ from cubelet._frontend.python.context import Context
 from cubelet._ir import ops
 from cubelet._ir.builder import zero
 from cubelet._ir.nodes import Op, Value
+from cubelet._records import dataclass
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import EnumType, IntEnum
 from types import MappingProxyType
 
@@ -27,6 +27,7 @@ from cubelet._frontend.python.global_values import from_python
 from cubelet._frontend.python.ranges import Counter, Range
 from cubelet._frontend.source.liveness import Changes, LoopChanges
 from cubelet._ir import copies, ops
+from cubelet._records import dataclass
 
 Visit = Callable[[Object], None]
 _NO_CHANGES = LoopChanges((), Changes(), Changes(), Changes())

@@ -8,7 +8,6 @@ translated again, until a fixed point is reached.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 from cubelet._errors import CompileError
 from cubelet._frontend.building import merge_types
@@ -22,6 +21,7 @@ from cubelet._ir import ops, types
 from cubelet._ir.nodes import Op, Region, Space, Undefined, Value
 from cubelet._ir.types import Type
 from cubelet._lang.structs import fields_of
+from cubelet._records import dataclass
 
 Iteration = Callable[..., tuple[Truth, Sequence[Value]]]
 """Takes the counters, builds the body, and gives whether to go again and the next counters."""

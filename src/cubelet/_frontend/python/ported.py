@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from types import FunctionType, ModuleType
 
 from cubelet._errors import CompileError
 from cubelet._frontend.building.typed_builder import TypedBuilder
 from cubelet._frontend.building.values import KernelObject, Object
 from cubelet._frontend.python.spellings import LIBRARIES, Library
+from cubelet._records import dataclass
 
 
 @dataclass(frozen=True, eq=False, slots=True)

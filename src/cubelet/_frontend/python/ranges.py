@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from cubelet._frontend.building import sizes
 from cubelet._frontend.building.promotion import cast, integer_scalar
@@ -16,6 +15,7 @@ from cubelet._ir import ops, types
 from cubelet._ir.builder import constant
 from cubelet._ir.nodes import Flag, Value
 from cubelet._ir.types import Type
+from cubelet._records import dataclass
 
 
 @dataclass(frozen=True, eq=False, slots=True)

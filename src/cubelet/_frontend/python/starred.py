@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from cubelet._frontend.building import sizes
 from cubelet._frontend.building.values import ArrayValue, KernelObject, Method, Object
@@ -19,6 +19,7 @@ from cubelet._frontend.source import hints
 from cubelet._ir import ops
 from cubelet._ir.nodes import Constant, Value
 from cubelet._ir.reports import Fault, Field, Message
+from cubelet._records import dataclass
 
 _DEPTH = 16
 """How many operations back a length is followed."""

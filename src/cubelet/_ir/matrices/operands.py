@@ -8,7 +8,6 @@ analyses what the operation accesses.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from cubelet._ir.expressions import Code, Expr
@@ -16,6 +15,7 @@ from cubelet._ir.matrices.places import Array
 from cubelet._ir.nodes import Buffer, Op, Value
 from cubelet._ir.opcode import Effect, Opcode, Role
 from cubelet._ir.types import Type
+from cubelet._records import dataclass
 
 reads = Opcode("reads", (), Role.OWN, Effect.READ, detail=Buffer)
 """Stands for the Buffer in `detail`, as an operand of a matrix operation that only reads it."""

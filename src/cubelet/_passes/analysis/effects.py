@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from cubelet._ir import ops
 from cubelet._ir.nodes import Kernel, Op, Region
 from cubelet._ir.opcode import Effect, Opcode
+from cubelet._records import dataclass
 
 
 @dataclass(slots=True)

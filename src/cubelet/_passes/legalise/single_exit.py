@@ -8,12 +8,13 @@ taken, so range analysis still sees the conditions that lead to it.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import pairwise, zip_longest
 
 from cubelet._ir import ops
 from cubelet._ir.builder import FALSE, TRUE, Builder
 from cubelet._ir.nodes import Constant, Kernel, Label, Op, Region, Undefined, Value
+from cubelet._records import dataclass
 
 # Each exit in a sequence nests the rest one deeper, so longer sequences are cut into groups.
 _MOST_NESTED = 12

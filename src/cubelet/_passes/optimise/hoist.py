@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from cubelet._ir import machine, ops
 from cubelet._ir.nodes import Flag, Kernel, Op, Region, Value
 from cubelet._ir.opcode import Effect
 from cubelet._passes.analysis.cost import cost
 from cubelet._passes.analysis.effects import Effects, effects
+from cubelet._records import dataclass
 
 
 @dataclass

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from cubelet._ir import machine, ops, types
 from cubelet._ir.builder import TRUE, Builder
@@ -12,6 +12,7 @@ from cubelet._ir.types import Type
 from cubelet._passes.analysis.effects import effects
 from cubelet._passes.analysis.uniformity import Uniformity
 from cubelet._passes.analysis.usual_strides import UsualStrides
+from cubelet._records import dataclass
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from cubelet._ir import ops
 from cubelet._ir.assembly import Assembly
 from cubelet._ir.nodes import Op
 from cubelet._ir.opcode import Opcode, Role
+from cubelet._records import dataclass
 
 WARP = 32
 WARPGROUP = 4 * WARP

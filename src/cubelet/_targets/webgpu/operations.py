@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from cubelet._ir.nodes import Buffer, Parameter
 from cubelet._ir.opcode import Effect, Opcode, Role
 from cubelet._ir.reports import Fault, Message
 from cubelet._ir.types import Type
+from cubelet._records import dataclass
 
 
 @dataclass(eq=False, slots=True)

@@ -6,7 +6,7 @@ An operand is invariant, a constant that varies by iteration, or carried from an
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 from cubelet._ir import copies, ops
@@ -14,6 +14,7 @@ from cubelet._ir.nodes import Constant, Op, Value
 from cubelet._ir.opcode import Effect
 from cubelet._passes.optimise.folding import identity
 from cubelet._passes.optimise.reroll.runs import Copy
+from cubelet._records import dataclass
 
 MOST_DELAY = 4
 """How many iterations back a value may come from, as in a recurrence."""

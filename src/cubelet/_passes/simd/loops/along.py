@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from cubelet._ir import machine, ops, types
@@ -21,6 +20,7 @@ from cubelet._passes.analysis.reductions import reduction_of
 from cubelet._passes.analysis.uniformity import Uniformity
 from cubelet._passes.simd.control import Vectoriser
 from cubelet._passes.simd.lanes import EVERYONE, Lanes, Linear, Test, Varying
+from cubelet._records import dataclass
 
 _IDENTITIES = {ops.add: -0.0, ops.xor: 0, ops.mul: 1}
 """Other reductions are idempotent, so each of their lanes starts from the initial value."""

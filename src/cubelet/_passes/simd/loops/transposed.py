@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from cubelet._ir import machine, ops, types
 from cubelet._ir.builder import TRUE, constant
@@ -20,6 +20,7 @@ from cubelet._passes.analysis.induction import Affine, Induction
 from cubelet._passes.analysis.uniformity import Uniformity
 from cubelet._passes.simd.control import Iteration, Vectoriser
 from cubelet._passes.simd.lanes import Gang, Lanes, Linear, Varying
+from cubelet._records import dataclass
 
 # Iterations in a block. Short blocks stay in the first cache, and overlap with the next copy.
 _BLOCK = 32

@@ -16,12 +16,12 @@ lower first) for one of 64 bits.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal
 
 from cubelet._codegen.program import MAX_RECORD_WORDS, Program
 from cubelet._ir.types import Type
+from cubelet._records import dataclass
 
 FieldRole = Literal["slot", "offset", "first_cube", "tag", "zero", "probe"]
 
