@@ -60,12 +60,13 @@ permute = Opcode("permute", (SAME, OWN), SAME)
 gather = Opcode("gather", (OWN, OWN), ELEMENT, Effect.READ, detail=Buffer)
 """Does a `load` for each lane of a vector of offsets and of guards, and joins the results."""
 scatter = Opcode("scatter", (OWN, OWN, ELEMENT), None, Effect.WRITE, detail=Buffer)
-load_rows = Opcode("load_rows", (OWN, OWN, OWN, OWN), None, Effect.WRITE, detail=Buffer)
-"""`(offsets, i32 counts, address, element size)` transposes a piece of each lane's row into the
-buffer, whose word `k * lanes + lane` gets the bits at `offsets[lane] + k` for `k < counts[lane]`.
-The other words among the first `max(*counts, lanes) * lanes` become unspecified."""
-store_rows = Opcode("store_rows", (OWN, OWN, OWN), None, Effect.WRITE, detail=Buffer)
-"""`(offsets, i32 counts, address)` is the reverse: the words at the address go to the buffer."""
+load_rows = Opcode("load_rows", (OWN,) * 5, None, Effect.WRITE, detail=Buffer)
+"""`(offsets, i32 counts, ahead, address, element size)` transposes a piece of each lane's row into
+the buffer, whose word `k * lanes + lane` gets the bits at `offsets[lane] + k`, for each `k` under
+`counts[lane]`. The other words among the first `max(*counts, lanes) * lanes` become unspecified.
+Unless `ahead` is 0, as many elements are prefetched from that offset on."""
+store_rows = Opcode("store_rows", (OWN,) * 4, None, Effect.WRITE, detail=Buffer)
+"""`(offsets, i32 counts, ahead, address)` is the reverse: words at the address go to the buffer."""
 
 # Arithmetic as the hardware has it. `_passes/legalise/instructions.py` guards the cases that these
 # leave undefined, so that no emitter has to.

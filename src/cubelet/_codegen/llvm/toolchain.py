@@ -35,6 +35,10 @@ class Processor(NamedTuple):
         return 512 if self.has("avx512bw") else 256 if self.has("avx") else 128
 
     @property
+    def vector_registers(self) -> int:
+        return 32 if self.is_arm or self.has("avx512bw") else 16
+
+    @property
     def mask_bits(self) -> int:
         """The bits in one lane of a mask. LLVM uses SVE's predicates only for scalable vectors."""
         return 1 if self.has("avx512bw") else 32

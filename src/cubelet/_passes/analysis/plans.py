@@ -13,13 +13,15 @@ from enum import Enum, auto
 
 class Plan(Enum):
     LANES = auto()
-    """Every loop runs with the units of a gang as its lanes, and without the next four plans."""
+    """Every loop runs with the units of a gang as its lanes, and takes no other plan for loops."""
     UNIT_BY_UNIT = auto()
     """A loop runs for one unit after another, as scalar code."""
     UNTIL_FEW = auto()
     """A loop runs in lanes until few units are left in it, which then finish one after another."""
     ALONG_ROWS = auto()
     """A loop runs for one unit after another, with its iterations as the lanes of vectors."""
+    JAMMED = auto()
+    """A gang runs several rows of an `.over` launch in one pass through its loops."""
     TRANSPOSED = auto()
     """A loop whose units walk their own rows loads blocks of those rows, and transposes them."""
     SHORT_ROWS = auto()

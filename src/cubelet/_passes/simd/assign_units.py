@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 
 from cubelet._ir import machine, ops, types
 from cubelet._ir.builder import Builder, constant
-from cubelet._ir.nodes import Kernel, Op, Region, Value
+from cubelet._ir.nodes import Flag, Kernel, Op, Region, Value
 from cubelet._ir.rewriting import Replacement, Rewriter
 from cubelet._passes.analysis.effects import BARRIER_CODES
 
@@ -85,7 +85,7 @@ class _Layout(Rewriter):
         self.unit: list[Value] = []
 
     def rule(self, op: Op) -> Replacement:
-        if op.code is ops.require:
+        if op.code is ops.require and not op.flags & Flag.NAMES_UNIT:
             end = len(op.operands) - self.kernel.folded_axes
             op.operands[end:end] = self.unit
         elif op.code in (ops.index, ops.cube_position, ops.unit_position, machine.run_bound):

@@ -7,6 +7,7 @@ SIMD lane runs one unit of a gang. LLVM then makes an object file of it.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 from cubelet._codegen.llvm import toolchain
 from cubelet._codegen.llvm.arithmetic import RULES
@@ -56,7 +57,6 @@ def compile_kernel(pipeline: Pipeline) -> Artifact:
     width = width_for_rows(kernel, width)
     gangs = -(-math.prod(kernel.cube_dim or ()) // width)
     cost = straight_cost(kernel.body)
-    has_loops = cost is None
     quorum = (
         Quorum.RUN
         if is_streaming(kernel) and not has_partial_gangs(kernel, width)
@@ -64,9 +64,12 @@ def compile_kernel(pipeline: Pipeline) -> Artifact:
     )
     pipeline.stage("early_checks", lambda k: check_early(k, quorum))
     pipeline.stage("polls", add_polls, drop_counter_bounds)
+    vectorise: Callable[[Kernel], None] = form_gangs
+    if cost is None:
+        width, vectorise = _plan_loops(pipeline, width, host)
     pipeline.stage("layout", lambda k: lay_out_for_cpu(k, width), simplify, remove_dead_code)
     pipeline.stage("forwarding", forward_stores)
-    pipeline.stage("gang", lambda k: _form_gangs(k, host.register_bits, has_loops))
+    pipeline.stage("gang", vectorise)
     pipeline.stage("cleanup", gather_offsets, simplify, remove_dead_code, hoist)
     pipeline.stage("prefetch", prefetch, hoist, gather_offsets, remove_dead_code)
     pipeline.stage(
@@ -79,13 +82,26 @@ def compile_kernel(pipeline: Pipeline) -> Artifact:
     )
 
 
-def _form_gangs(kernel: Kernel, register_bits: int, has_loops: bool) -> None:
-    if not has_loops:
-        return form_gangs(kernel)
+def _plan_loops(
+    pipeline: Pipeline, width: int, processor: Processor
+) -> tuple[int, Callable[[Kernel], None]]:
+    """Run the stages for loops. Gives the width of the gangs, and the pass that forms them."""
     with unforked():
+        from cubelet._passes.optimise.accumulators import promote_accumulators
+        from cubelet._passes.simd.jam import jam_rows
         from cubelet._passes.simd.loops import form_gangs_by_plan
+        from cubelet._passes.simd.loops.width import width_for_loops
 
-    return form_gangs_by_plan(kernel, register_bits)
+    bits = processor.register_bits
+
+    def jam(kernel: Kernel) -> None:
+        nonlocal width
+        jam_rows(kernel, width, processor.vector_registers * bits)
+        width = width_for_loops(kernel, width, bits)
+
+    pipeline.stage("accumulators", promote_accumulators)
+    pipeline.stage("jam", jam)
+    return width, lambda kernel: form_gangs_by_plan(kernel, bits)
 
 
 def _generate(

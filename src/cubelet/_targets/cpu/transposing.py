@@ -16,6 +16,7 @@ from cubelet._ir.nodes import Buffer, Op, Space
 
 # A gang reads more rows at once than a hardware prefetcher follows.
 _BYTES_AHEAD = 256
+_LINE_BYTES = 64
 
 
 def copy_rows(
@@ -24,6 +25,7 @@ def copy_rows(
     op: Op,
     offsets: Term,
     counts: Term,
+    ahead: Term,
     other: Term,
     *size: Term,
 ) -> None:
@@ -33,13 +35,15 @@ def copy_rows(
     panel, array = (own, other) if is_load else (other, own)
     distances = w.binary("mul", w.resize(offsets, types.i64), element_bytes)
     starts = w.binary("add", vectors.splat(w, distances.type, array), distances)
+    wanted = w.binary("add", array, w.binary("mul", w.resize(ahead, types.i64), element_bytes))
+    ahead = w.select(w.compare("icmp eq", ahead, 0), w.constant(types.u64, 0), wanted)
     name = f"@{op.code}_{element_bytes}"
     if name not in emitter.definitions:
         copier = _Copier(emitter, is_load, element_bytes, offsets.type.lanes, register_bits)
         emitter.define_function(
-            name, "void", ["i64 %panel", "ptr %starts", "ptr %counts"], copier.write
+            name, "void", ["i64 %panel", "ptr %starts", "ptr %counts", "i64 %ahead"], copier.write
         )
-    w.do(f"call void {name}({panel}, {_spilled(w, starts)}, {_spilled(w, counts)})")
+    w.do(f"call void {name}({panel}, {_spilled(w, starts)}, {_spilled(w, counts)}, {ahead})")
 
 
 def _spilled(w: Writer, vector: Term) -> str:
@@ -49,7 +53,7 @@ def _spilled(w: Writer, vector: Term) -> str:
 
 
 class _Copier:
-    """The function's parameters are the panel's address, and each row's address and length."""
+    """The function gets the panel, the rows' addresses and lengths, and what to prefetch."""
 
     def __init__(
         self, emitter: Emitter, is_load: bool, size: int, width: int, register_bits: int
@@ -66,6 +70,8 @@ class _Copier:
         self.spare = w.value(
             types.u64, f"ptrtoint ptr {w.allocate(f'[{self.side} x {row}]')} to i64"
         )
+
+        self.ahead = _spilled(w, w.term(types.u64, "%ahead"))
 
         def group(first: Term) -> tuple[str, list[Term]]:
             self.rows(first)
@@ -144,6 +150,23 @@ class _Copier:
         self.transpose(row, lambda k: w.binary("add", panel, k * self.width * self.word.size))
         if not self.is_load:
             w.branch(are_whole, tuple, copy_ends, LIKELY)
+        ahead, size = w.value(types.u64, f"load i64, {self.ahead}"), side * side * self.size
+
+        def prefetch_in_order() -> None:
+            for line in range(0, size, _LINE_BYTES):
+                self.prefetch(ahead, line, nearness=2)
+            w.do(f"store {w.binary('add', ahead, size)}, {self.ahead}")
+
+        w.branch(w.compare("icmp ne", ahead, 0), prefetch_in_order)
+
+    def prefetch(self, address: Term, displacement: int, nearness: int) -> None:
+        w = self.writer
+        pointer = w.raw(f"inttoptr {w.binary('add', address, displacement)} to ptr")
+        w.do(
+            w.call(
+                "void", "llvm.prefetch.p0", f"ptr {pointer}", "i32 0", f"i32 {nearness}", "i32 1"
+            )
+        )
 
     def copy_end(
         self, rows: Term, starts: str, lengths: str, column: Term
@@ -185,11 +208,12 @@ class _Copier:
                 ]
                 found.append(w.resize(vectors.concatenate(w, parts), self.word))
             for at in pair if self.is_load else ():
-                ahead = w.raw(f"inttoptr {w.binary('add', at, _BYTES_AHEAD)} to ptr")
-                w.do(w.call("void", "llvm.prefetch.p0", f"ptr {ahead}", "i32 0", "i32 3", "i32 1"))
+                self.prefetch(at, _BYTES_AHEAD, nearness=3)
         lines = [_transposed_halves(w, found, self.word.bits) for found in quarters]
         for number, line in enumerate((*lines[0], *lines[1])):
-            self.store(w.resize(line, wanted), target(number))
+            self.store(w.resize(line, wanted), at := target(number))
+            if not self.is_load:
+                self.prefetch(at, _BYTES_AHEAD, nearness=3)
 
     def bits(self, test: str) -> Term:
         w = self.writer

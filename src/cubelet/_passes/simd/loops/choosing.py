@@ -77,7 +77,7 @@ class Chooser:
     def choices(self, region: Region) -> dict[Op, Choice]:
         """The loops of a gang's region for which some plan beats plain lanes."""
         found = {}
-        for loop in () if is_forced(Plan.LANES) else _loops_in(region):
+        for loop in () if is_forced(Plan.LANES) else loops_in(region):
             choice = self.in_gang(loop)
             if choice.shared or choice.transposed or choice.scalar:
                 found[loop] = choice
@@ -92,7 +92,7 @@ class Chooser:
 
     def _scalar(self, loop: Induction) -> Scalar:
         each = costs.region_cost(loop.body, costs.scalar_cost, lambda op: self.scalar(op).cost)
-        inner = {k: v for op in _loops_in(loop.body) for k, v in self.scalar(op).along.items()}
+        inner = {k: v for op in loops_in(loop.body) for k, v in self.scalar(op).along.items()}
         plain = Scalar(_ENTRY + _trips(loop) * max(each, costs.recurrence(loop)), inner)
         if is_forced(Plan.UNIT_BY_UNIT) or is_forced(Plan.LANES):
             return plain
@@ -117,7 +117,7 @@ class Chooser:
     def _in_gang(self, loop: Induction) -> Choice:
         op, width, uniformity = loop.loop, self.kernel.gang, self.uniformity
         self._around.append(loop)
-        for inner in _loops_in(loop.body):
+        for inner in loops_in(loop.body):
             self.in_gang(inner)
         self._around.pop()
         is_even = uniformity.is_uniform(loop.body.terminator.operands[0])
@@ -156,7 +156,7 @@ class Chooser:
         if scalar.cost * width <= 1.05 * best.cost:
             return Choice(scalar.cost * width, scalar=scalar, most_units=width)
         few = int(best.cost / trips * _trips(loop) / scalar.cost)
-        is_plain = not best.transposed and not any(_loops_in(loop.body))
+        is_plain = not best.transposed and not any(loops_in(loop.body))
         if is_plain and few >= _FEWEST_WORTH_A_COPY and op not in scalar.along:
             return Choice(best.cost, scalar=scalar, most_units=min(few, width - 1))
         return best
@@ -177,7 +177,7 @@ class Chooser:
             return False
         outer = self._around[-1]
         loop = next(
-            self.induction(op) for op in _loops_in(outer.body) if access in op.regions[0].ops
+            self.induction(op) for op in loops_in(outer.body) if access in op.regions[0].ops
         )
         return all(_is_invariant(loop.initial.get(value, value), outer) for value, _ in form.terms)
 
@@ -190,14 +190,14 @@ def _is_invariant(value: Value, loop: Induction) -> bool:
     return is_simple and op is not None and all(v not in loop.inner for v in op.operands)
 
 
-def _loops_in(region: Region) -> Iterator[Op]:
+def loops_in(region: Region) -> Iterator[Op]:
     """The outermost loops, except in branches that are marked as rare."""
     for op in region.ops:
         if op.code is ops.loop:
             yield op
         else:
             for inner in op.regions[:1] if op.flags & Flag.LIKELY else op.regions:
-                yield from _loops_in(inner)
+                yield from loops_in(inner)
 
 
 def _trips(loop: Induction) -> int:

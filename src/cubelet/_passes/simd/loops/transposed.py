@@ -24,6 +24,8 @@ from cubelet._records import dataclass
 
 # Iterations in a block. Short blocks stay in the first cache, and overlap with the next copy.
 _BLOCK = 32
+# A gang prefetches the next one's rows, in order, if they take no more bytes than this.
+_MOST_PREFETCHED = 256 * 1024
 # The bytes of the panels that an outer loop reads again. They hold whole rows where they can.
 _KEPT_BYTES = 256 * 1024
 # Accesses this close in one row, such as a stencil's, share a panel.
@@ -163,6 +165,7 @@ def emit_transposed(plan: Transposed, vectoriser: Vectoriser) -> Sequence[Value]
         loop.evaluate(builder, panel.first, gang.widened(panel.offset_type), vector)
         for panel in plan.panels
     ]
+    afters = [_after(gang, *pair) for pair in zip(plan.panels, starts, strict=True)]
     initial, iteration = vectoriser.loop_parts(loop.loop)
 
     def block(done: Value, *state: Value) -> Iteration:
@@ -172,14 +175,16 @@ def emit_transposed(plan: Transposed, vectoriser: Vectoriser) -> Sequence[Value]
         else:
             left = emit(ops.sub, emit(ops.max_, trips, everywhere(done)), everywhere(done))
             counts = builder.cast(emit(ops.min_, left, plan.block), types.i32)
-        lowest = []
-        for panel, start in zip(plan.panels, starts, strict=True):
+        pieces = []
+        for panel, start, after in zip(plan.panels, starts, afters, strict=True):
             moved = builder.cast(done, panel.offset_type)
+            ahead = emit(ops.add, after, emit(ops.mul, moved, gang.width))
+            ahead = emit(ops.select, emit(ops.eq, after, 0), after, ahead)
             if panel.direction < 0:
                 last = builder.cast(emit(ops.sub, length, 1), moved.type)
                 moved = emit(ops.neg, emit(ops.add, moved, last))
-            lowest.append(emit(ops.add, start, everywhere(moved)))
-            _copy_in(gang, panel, lowest[-1], counts)
+            pieces.append((emit(ops.add, start, everywhere(moved)), counts, ahead))
+            _copy_in(gang, panel, *pieces[-1])
 
         def one(number: Value, *state: Value) -> Iteration:
             backwards = emit(ops.sub, emit(ops.sub, length, 1), number)
@@ -190,8 +195,8 @@ def emit_transposed(plan: Transposed, vectoriser: Vectoriser) -> Sequence[Value]
             return emit(ops.lt, following, length), [following, *carried], [*carried, *finals]
 
         found = builder.loop([constant(0, types.i32), *state], one)
-        for panel, offsets in zip(plan.panels, lowest, strict=True):
-            _copy_out(gang, panel, offsets, counts)
+        for panel, piece in zip(plan.panels, pieces, strict=True):
+            _copy_out(gang, panel, *piece)
             for op in panel.columns:
                 del vectoriser.redirected[op]
         done = emit(ops.add, done, builder.cast(length, done.type))
@@ -200,7 +205,18 @@ def emit_transposed(plan: Transposed, vectoriser: Vectoriser) -> Sequence[Value]
     return builder.loop([constant(0, longest.type), *initial], block)
 
 
-def _copy_in(gang: Gang, panel: Panel, offsets: Value, counts: Value) -> None:
+def _after(gang: Gang, panel: Panel, starts: Value) -> Value:
+    """Where the next gang's rows probably start, or 0 if they are not worth prefetching."""
+    emit = gang.emit
+    first, second, last = (
+        emit(ops.extract, starts, lane) for lane in (0, gang.width - 2, gang.width - 1)
+    )
+    most = _MOST_PREFETCHED // panel.source.element.size
+    is_near = emit(ops.in_bounds, emit(ops.sub, last, first), most if panel.direction > 0 else 0)
+    return emit(ops.select, is_near, emit(ops.add, last, emit(ops.sub, last, second)), 0)
+
+
+def _copy_in(gang: Gang, panel: Panel, offsets: Value, counts: Value, ahead: Value) -> None:
     if all(op.code is ops.store for op in panel.columns):
         return
     emit, builder, source = gang.emit, gang.builder, panel.source
@@ -210,7 +226,7 @@ def _copy_in(gang: Gang, panel: Panel, offsets: Value, counts: Value) -> None:
     def copy() -> None:
         address = emit(ops.address, 0, type=types.u64, detail=source)
         size = constant(source.element.size, types.i32)
-        builder.do(machine.load_rows, offsets, counts, address, size, detail=panel.buffer)
+        builder.do(machine.load_rows, offsets, counts, ahead, address, size, detail=panel.buffer)
         for value, held in zip((offsets, counts), panel.held, strict=True) if panel.is_kept else ():
             builder.do(ops.store, 0, TRUE, value, detail=held)
 
@@ -224,11 +240,11 @@ def _copy_in(gang: Gang, panel: Panel, offsets: Value, counts: Value) -> None:
     builder.branch(gang.everywhere(Varying(emit(ops.and_, *same))), tuple, copy)
 
 
-def _copy_out(gang: Gang, panel: Panel, offsets: Value, counts: Value) -> None:
+def _copy_out(gang: Gang, panel: Panel, offsets: Value, counts: Value, ahead: Value) -> None:
     for column in {column for op, column in panel.columns.items() if op.code is ops.store}:
         address = gang.emit(ops.expose, column * gang.width, type=types.u64, detail=panel.buffer)
         offsets = gang.emit(ops.add, offsets, column)
-        gang.builder.do(machine.store_rows, offsets, counts, address, detail=panel.source)
+        gang.builder.do(machine.store_rows, offsets, counts, ahead, address, detail=panel.source)
 
 
 def _redirect(vectoriser: Vectoriser, panel: Panel, position: Value) -> None:
