@@ -13,7 +13,21 @@ from fuzz.case import Case
 from fuzz.scope import indent
 
 _TYPES = ("float32", "float32", "float64", "int32", "int64", "uint8", "int16", "float16")
-_SHAPES = ((), (1,), (3,), (17,), (32,), (45,), (70,), (5, 33), (2, 7), (9, 40), (4, 16))
+_SHAPES = (
+    (),
+    (1,),
+    (3,),
+    (17,),
+    (32,),
+    (45,),
+    (70,),
+    (5, 33),
+    (2, 7),
+    (9, 40),
+    (4, 16),
+    (35, 3),
+    (2, 3, 5),
+)
 _CUBES = (((2, 1, 1), (16, 1, 1)), ((1, 1, 1), (40, 1, 1)), ((2, 1, 1), (8, 3, 1)))
 _LENGTHS = (1, 3, 8, 15, 16, 17, 31, 32, 33, 50, 64, 70, 101)
 # A row has this many elements more at each end than the loops cover.
@@ -87,7 +101,9 @@ class _Writer:
         """`u` numbers the unit, and `i` and `j` are rows that it shares with other units."""
         if len(self.grid) == 2:
             return ["u = cb.ABSOLUTE_POS", "i = cb.CUBE_POS", "j = cb.UNIT_POS"]
-        if len(shape := self.grid[0]) == 2:
+        if len(shape := self.grid[0]) == 3:
+            return ["i = cb.index(1)", "j = cb.index(2)", "u = (cb.index(0) * 3 + i) * 5 + j"]
+        if len(shape) == 2:
             return ["i = cb.index(0)", "j = cb.index(1)", f"u = i * {shape[1]} + j"]
         first = "0" if self.units == 1 and (not shape or self.chance(0.6)) else "cb.index()"
         return [f"u = {first}", "i = u // 2", "j = u + 1"]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import copy
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from cubelet._ir import flow, ops
@@ -55,6 +56,13 @@ class Induction:
     def atoms(self) -> list[Value]:
         """The values in the affine forms found so far, which the loop itself may not use."""
         return list(self._order)
+
+    def resumed(self, operands: Sequence[Value]) -> Induction:
+        """The same loop, with these first values of its parameters."""
+        other = copy.copy(self)
+        other.initial = dict(zip(self.initial, operands, strict=True))
+        other.bounds = other._bounds(self.body.terminator.operands[0])
+        return other
 
     def _bounds(self, again: Value) -> tuple[Value, Value] | None:
         for parameter, step in self.steps.items():

@@ -1,9 +1,12 @@
 """Unroll-and-jam: a gang does several rows of an `.over` launch in one pass through its loops.
 
 In a product or a table of distances, the rows then share each vector that is loaded, and their
-sums hide each other's latency. The first row of each block does the block's work, and the others do
-nothing. Past the last row, the copies repeat that row. They compute and store the same values as it
-does, because all copies finish one operation before any starts the next.
+sums hide each other's latency. Rows form blocks. In each column, one row's unit does the work of
+the whole block, and the others do nothing. That row changes along the columns, so that any range of
+tasks holds an even share of the work.
+
+Past the last row, the copies repeat that row. They compute and store the same values as it does,
+because all copies finish one operation before any starts the next.
 """
 
 from __future__ import annotations
@@ -12,7 +15,7 @@ import functools
 from collections.abc import Iterator, Sequence
 
 from cubelet._ir import machine, ops
-from cubelet._ir.builder import Builder, constant
+from cubelet._ir.builder import FALSE, Builder, constant
 from cubelet._ir.nodes import Buffer, Flag, Kernel, Op, Region, Space, Undefined, Value
 from cubelet._ir.opcode import Effect
 from cubelet._ir.rewriting import clone_op
@@ -22,6 +25,9 @@ from cubelet._passes.analysis.plans import Plan, is_forced
 from cubelet._passes.simd.axis import strides_along
 
 _MOST_ROWS = 4
+# Where rows share their loads, a block takes several passes, and the later ones find those cached.
+_PASSES = 8
+_GANGS_IN_A_TURN = 4
 # The most that a loop's body may cost. A longer one hides its own latency.
 _LIGHT = 32
 # The most that one unit's usual code may cost, since it is compiled once for each row.
@@ -52,7 +58,7 @@ def jam_rows(kernel: Kernel, width: int, register_file_bits: int) -> None:
             ]
             is_plain = not any(op.regions and op.operands[0] in differing for op in inside)
             if is_plain and sum(map(cost, inside)) <= _LIGHT:
-                gain += len(shared) + bool(sums) / 2
+                gain = max(gain, len(shared) + bool(sums) / 2)
                 carried = (each.type for each in body.parameters if each in differing)
                 bits = max(bits, width * sum(type.bits * type.lanes for type in carried))
         # Half of the registers may hold sums.
@@ -60,7 +66,7 @@ def jam_rows(kernel: Kernel, width: int, register_file_bits: int) -> None:
         if rows > 1 and gain and gain >= most:
             best, most = (axis, rows, differing), gain
     if best:
-        _Jammer(kernel, *best).run()
+        _Jammer(kernel, *best).run(_PASSES if most >= 1 else 1, width)
 
 
 def _may_repeat(op: Op) -> bool:
@@ -106,19 +112,38 @@ class _Jammer:
         self.copies: list[dict[Value, Value]] = [{} for _ in range(rows)]
         self.builder = Builder(Region(), kernel.int_type)
 
-    def run(self) -> None:
+    def run(self, passes: int, width: int) -> None:
+        """A block has `passes` times the jammed rows."""
         kernel, builder, emit, rows = self.kernel, self.builder, self.builder.emit, len(self.copies)
         builder.location = kernel.location
         self.unit = [emit(ops.index, type=kernel.int_type, detail=k) for k in range(kernel.rank)]
-        first = self.unit[self.axis]
-        self.count = emit(ops.min_, emit(ops.sub, kernel.extents[self.axis], first), rows)
-        last = emit(ops.sub, self.count, 1)
-        self.rows = [
-            first,
-            *(emit(ops.add, first, emit(ops.min_, last, k)) for k in range(1, rows)),
-        ]
-        place = emit(ops.trunc_mod, builder.cast(first, first.type.unsigned), rows)
-        builder.branch(emit(ops.eq, place, 0), lambda: self.region(kernel.body, []))
+        own, column = (
+            builder.cast(self.unit[k], kernel.int_type.unsigned) for k in (self.axis, kernel.axis)
+        )
+        place = builder.cast(emit(ops.trunc_mod, own, rows * passes), kernel.int_type)
+        start = emit(ops.sub, self.unit[self.axis], place)
+        height = emit(ops.min_, emit(ops.sub, kernel.extents[self.axis], start), rows * passes)
+        turn = emit(
+            ops.trunc_mod, emit(ops.trunc_div, column, width * _GANGS_IN_A_TURN), rows * passes
+        )
+        leader = emit(ops.min_, builder.cast(turn, place.type), emit(ops.sub, height, 1))
+
+        def one_pass(done: Value) -> tuple[Value, list[Value], list[Value]]:
+            first = emit(ops.add, start, done)
+            self.count = emit(ops.min_, emit(ops.sub, height, done), rows)
+            last = emit(ops.sub, self.count, 1)
+            self.rows = [
+                first,
+                *(emit(ops.add, first, emit(ops.min_, last, k)) for k in range(1, rows)),
+            ]
+            self.region(kernel.body, [])
+            builder.location = kernel.location
+            done = emit(ops.add, done, rows)
+            return emit(ops.lt, done, height) if passes > 1 else FALSE, [done], []
+
+        builder.branch(
+            emit(ops.eq, place, leader), lambda: builder.loop([constant(0, place.type)], one_pass)
+        )
         builder.do(ops.yield_)
         kernel.body = builder.region
 

@@ -257,7 +257,9 @@ class Memory:
         stride, wanted = _stride_in_elements(buffer, offset), gang.both(gang.mask, guard)
         if stride == 0 and (is_uniform(value) or not type.is_vector):
             one = gang.at(value, gang.first_lane(gang.bits(wanted)))
-            builder.do(ops.store, gang.first(offset), gang.anywhere(wanted), one, detail=buffer)
+            # Code with effects runs only while some lane is active.
+            is_wanted = gang.first(guard) if is_uniform(guard) else gang.anywhere(wanted)
+            builder.do(ops.store, gang.first(offset), is_wanted, one, detail=buffer)
             return
         vector = gang.vector(value)
         if stride != type.lanes:

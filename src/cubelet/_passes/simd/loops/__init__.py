@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 
 from cubelet._ir import ops
 from cubelet._ir.builder import Builder
@@ -68,19 +69,19 @@ class _Planned(Vectoriser):
             return emit_along_rows(
                 choice.shared, self.builder, lambda value: gang.first(gang[value])
             )
-        if choice.transposed:
-            return emit_transposed(choice.transposed, self)
-        assert choice.scalar is not None
+        if choice.scalar is None:
+            assert choice.transposed is not None
+            return emit_transposed(choice.transposed, self, *self.loop_parts(op))[-1]
         if choice.most_units >= gang.width:
             return serial.unit_by_unit(gang, [op], op.results, _special(choice.scalar))
-        return self.until_few(op, choice.scalar, choice.most_units)
+        return self.until_few(op, choice, choice.scalar)
 
-    def until_few(self, op: Op, scalar: Scalar, few: int) -> Sequence[Value]:
-        """Run the loop as a gang while over `few` units are in it. The rest finish one by one."""
+    def until_few(self, op: Op, choice: Choice, scalar: Scalar) -> Sequence[Value]:
+        """Run the loop as a gang while many units are in it. The rest finish one by one."""
         gang, builder, parameters = self.lanes, self.builder, op.regions[0].parameters
 
         def are_many(lanes: Lanes) -> Value:
-            return gang.emit(ops.gt, gang.emit(ops.count_ones, gang.bits(lanes)), few)
+            return gang.emit(ops.gt, gang.emit(ops.count_ones, gang.bits(lanes)), choice.most_units)
 
         if self.uniformity.is_uniform(op.regions[0].terminator.operands[0]):
             return builder.branch(
@@ -95,9 +96,12 @@ class _Planned(Vectoriser):
 
         unset = [Undefined(gang.widened(result.type)) for result in op.results]
         initial = [gang.vector(gang.mask), *self.send(op.operands, parameters), *unset]
-        left, *state = builder.branch(
-            are_many(gang.mask), lambda: builder.loop(initial, iteration), lambda: initial
-        )
+        if choice.transposed:
+            left, *state = emit_transposed(choice.transposed, self, initial, iteration, are_many)[0]
+        else:
+            left, *state = builder.branch(
+                are_many(gang.mask), lambda: builder.loop(initial, iteration), lambda: initial
+            )
         self.receive(parameters, state[: len(parameters)])
         resumed = Op(ops.loop, [Value(each.type) for each in parameters], regions=op.regions)
         resumed.results, resumed.location = op.results, op.location
@@ -106,7 +110,10 @@ class _Planned(Vectoriser):
 
         def finish() -> list[Value]:
             outer, gang.mask = gang.mask, Varying(left)
-            found = serial.unit_by_unit(gang, [resumed], op.results, _special(scalar))
+            special = _special(scalar)
+            if op in scalar.along:
+                special[resumed] = _resumed(scalar.along[op], resumed)
+            found = serial.unit_by_unit(gang, [resumed], op.results, special)
             gang.mask = outer
             return [self.blend(Varying(left), *pair) for pair in zip(found, kept, strict=True)]
 
@@ -118,3 +125,9 @@ def _special(scalar: Scalar) -> dict[Op, serial.Special]:
         op: serial.Special(functools.partial(emit_along_rows, plan), plan.loop.atoms)
         for op, plan in scalar.along.items()
     }
+
+
+def _resumed(plan: AlongRows, resumed: Op) -> serial.Special:
+    """The same plan, for the loop as it goes on from the operands of `resumed`."""
+    plan = replace(plan, loop=plan.loop.resumed(resumed.operands))
+    return serial.Special(functools.partial(emit_along_rows, plan), plan.loop.atoms)

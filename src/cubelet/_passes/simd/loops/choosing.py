@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from cubelet._ir import ops
 from cubelet._ir.nodes import Constant, Flag, Kernel, Op, Region, Value
+from cubelet._ir.opcode import Effect
 from cubelet._passes.analysis.effects import effects
 from cubelet._passes.analysis.induction import Affine, Induction
 from cubelet._passes.analysis.plans import Plan, is_forced
@@ -23,6 +24,7 @@ from cubelet._passes.simd.loops.transposed import Transposed, plan_transposed
 
 _USUAL_TRIPS = 64
 """What is assumed of a loop whose length is not known."""
+_FEWEST_TRANSPOSED = 16
 _UNEVENNESS = 1.4
 """How much longer the longest of a gang's divergent loops is assumed to be than their mean."""
 _ENTRY = 16
@@ -140,25 +142,26 @@ class Chooser:
         is_scattered = any(map(self.vectors.is_scattered, loop.every))
         if not (is_scattered or is_told or is_forced(Plan.TRANSPOSED) or is_forced(Plan.UNTIL_FEW)):
             return best
+        is_ragged = not is_even and any(map(_depends_on_data, loop.bounds or ()))
         if not is_told and (plan := plan_transposed(loop, uniformity, width, self._is_read_again)):
-            cost = lanes_cost(self.vectors.of_panels(plan))
-            if is_forced(Plan.TRANSPOSED):
-                return Choice(0, transposed=plan)
-            if cost < best.cost and _trips(loop) >= 8 and not is_forced(Plan.UNTIL_FEW):
-                best = Choice(cost, transposed=plan)
+            known = self.vectors.of_panels(plan)
+            gathers = [op for op in loop.every if op not in known and self.vectors.is_scattered(op)]
+            is_better = lanes_cost(known) < best.cost and _trips(loop) >= _FEWEST_TRANSPOSED
+            if is_forced(Plan.TRANSPOSED) or (is_better and not (is_ragged and gathers)):
+                best = Choice(
+                    0 if is_forced(Plan.TRANSPOSED) else lanes_cost(known), transposed=plan
+                )
         if not self._may_be_scalar(loop):
             return best
         scalar = self.scalar(op)
         if is_forced(Plan.UNTIL_FEW):
-            return Choice(0, scalar=Scalar(0, {}), most_units=width // 2)
-        if is_told:
-            return Choice(0, scalar=scalar, most_units=width)
-        if scalar.cost * width <= 1.05 * best.cost:
+            return Choice(0, None, None if is_even else best.transposed, Scalar(0, {}), width // 4)
+        if is_told or scalar.cost * width <= 1.05 * best.cost:
             return Choice(scalar.cost * width, scalar=scalar, most_units=width)
-        few = int(best.cost / trips * _trips(loop) / scalar.cost)
-        is_plain = not best.transposed and not any(loops_in(loop.body))
-        if is_plain and few >= _FEWEST_WORTH_A_COPY and op not in scalar.along:
-            return Choice(best.cost, scalar=scalar, most_units=min(few, width - 1))
+        few = min(int(best.cost / trips * _trips(loop) / scalar.cost), width - 1)
+        is_worthwhile = is_ragged if best.transposed else few >= _FEWEST_WORTH_A_COPY
+        if is_worthwhile and not any(loops_in(loop.body)):
+            return best._replace(scalar=scalar, most_units=few)
         return best
 
     def _may_be_scalar(self, loop: Induction) -> bool:
@@ -182,12 +185,19 @@ class Chooser:
         return all(_is_invariant(loop.initial.get(value, value), outer) for value, _ in form.terms)
 
 
-def _is_invariant(value: Value, loop: Induction) -> bool:
+def _is_invariant(value: Value, loop: Induction, depth: int = 4) -> bool:
     if value not in loop.inner:
         return True
     op = value.source
-    is_simple = op is not None and op.code in (ops.add, ops.sub, ops.mul)
-    return is_simple and op is not None and all(v not in loop.inner for v in op.operands)
+    if op is None or op.code.effect is not Effect.NONE or not depth:
+        return False
+    return all(_is_invariant(operand, loop, depth - 1) for operand in op.operands)
+
+
+def _depends_on_data(value: Value, depth: int = 3) -> bool:
+    if (op := value.source) is None or not depth:
+        return False
+    return op.code is ops.load or any(_depends_on_data(each, depth - 1) for each in op.operands)
 
 
 def loops_in(region: Region) -> Iterator[Op]:

@@ -8,6 +8,7 @@ a panel too, and back to the rows afterwards. Each unit keeps its own order of o
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import field
@@ -145,7 +146,17 @@ def forget_panels(gang: Gang, plan: Transposed) -> None:
             gang.builder.do(ops.store, 0, TRUE, nothing, detail=panel.held[1])
 
 
-def emit_transposed(plan: Transposed, vectoriser: Vectoriser) -> Sequence[Value]:
+def emit_transposed(
+    plan: Transposed,
+    vectoriser: Vectoriser,
+    initial: Sequence[Value],
+    iteration: Callable[..., Iteration],
+    are_many: Callable[[Lanes], Value] | None = None,
+) -> tuple[Sequence[Value], Sequence[Value]]:
+    """Emit the gang's loop in blocks, and give its last state and its results.
+
+    With `are_many`, it stops early and gives no results, once few units have long enough to go.
+    """
     gang, builder, loop = vectoriser.lanes, vectoriser.builder, plan.loop
     emit, mask = builder.emit, gang.vector(gang.mask)
 
@@ -166,7 +177,11 @@ def emit_transposed(plan: Transposed, vectoriser: Vectoriser) -> Sequence[Value]
         for panel in plan.panels
     ]
     afters = [_after(gang, *pair) for pair in zip(plan.panels, starts, strict=True)]
-    initial, iteration = vectoriser.loop_parts(loop.loop)
+
+    def goes_on(done: Value) -> Value:
+        if are_many is None:
+            return emit(ops.lt, done, longest)
+        return are_many(Varying(emit(ops.ge, trips, everywhere(emit(ops.add, done, _BLOCK // 2)))))
 
     def block(done: Value, *state: Value) -> Iteration:
         length = builder.cast(emit(ops.min_, emit(ops.sub, longest, done), plan.block), types.i32)
@@ -192,7 +207,8 @@ def emit_transposed(plan: Transposed, vectoriser: Vectoriser) -> Sequence[Value]
                 _redirect(vectoriser, panel, number if panel.direction > 0 else backwards)
             _, carried, finals = iteration(*state)
             following = emit(ops.add, number, 1)
-            return emit(ops.lt, following, length), [following, *carried], [*carried, *finals]
+            found = carried if are_many else [*carried, *finals]
+            return emit(ops.lt, following, length), [following, *carried], found
 
         found = builder.loop([constant(0, types.i32), *state], one)
         for panel, piece in zip(plan.panels, pieces, strict=True):
@@ -200,9 +216,14 @@ def emit_transposed(plan: Transposed, vectoriser: Vectoriser) -> Sequence[Value]
             for op in panel.columns:
                 del vectoriser.redirected[op]
         done = emit(ops.add, done, builder.cast(length, done.type))
-        return emit(ops.lt, done, longest), [done, *found[: len(state)]], list(found[len(state) :])
+        return goes_on(done), [done, *found[: len(state)]], list(found)
 
-    return builder.loop([constant(0, longest.type), *initial], block)
+    zero = constant(0, longest.type)
+    if are_many:
+        blocks = functools.partial(builder.loop, [zero, *initial], block)
+        return builder.branch(goes_on(zero), blocks, lambda: initial), ()
+    found = builder.loop([zero, *initial], block)
+    return found[: len(initial)], found[len(initial) :]
 
 
 def _after(gang: Gang, panel: Panel, starts: Value) -> Value:
