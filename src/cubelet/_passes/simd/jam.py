@@ -192,7 +192,8 @@ class _Jammer:
             if each.code is ops.index and each.axis == self.axis:
                 each.code, each.detail, each.operands = ops.add, None, [row, constant(0, row.type)]
             elif each.code is ops.require:
-                each.operands += [*self.unit[: self.axis], row, *self.unit[self.axis + 1 :]]
+                end = len(each.operands) - self.kernel.folded_axes
+                each.operands[end:end] = *self.unit[: self.axis], row, *self.unit[self.axis + 1 :]
                 each.flags |= Flag.NAMES_UNIT
         self.builder.region.ops += holder.ops
 
