@@ -93,6 +93,23 @@ def test_a_gathered_point_is_one_load(monkeypatch):
     assert "gather @points" in code and not re.search(r"f32x(16|32) = gather", code)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+def test_hardware_gathers_give_the_same_values(monkeypatch, dtype):
+    @cb.kernel
+    def take(x, at, out):
+        i = cb.index()
+        if at[i] < len(x):
+            out[i] = x[at[i]]
+
+    monkeypatch.setattr(toolchain.Processor, "has_fast_gathers", True)
+    x, at, out = numbers(200, dtype=dtype)[::-1], numbers(999, dtype=np.int32), np.zeros(999, dtype)
+    take.over(999)(x, at, out)
+    np.testing.assert_array_equal(out, np.where(at < 200, 199 - at, 0))
+    intel = PROCESSORS["avx512"]._replace(name="sapphirerapids")
+    monkeypatch.setattr(toolchain, "host", lambda: intel)
+    assert re.search(r"vp?gatherd", take.over(999).compile(x, at, out).code)
+
+
 def test_the_gaps_between_rows_are_left_alone():
     whole, v, mass = numbers(ROWS, 5), numbers(ROWS, 3), numbers(ROWS)
     expected = whole.copy()

@@ -58,7 +58,10 @@ mask_bits = Opcode("mask_bits", (OWN,), OWN, evaluate_vector=vectors.mask_bits)
 permute = Opcode("permute", (SAME, OWN), SAME)
 """The lanes at a vector of positions, each taken modulo the width, which is a power of two."""
 gather = Opcode("gather", (OWN, OWN), ELEMENT, Effect.READ, detail=Buffer)
-"""Does a `load` for each lane of a vector of offsets and of guards, and joins the results."""
+"""Does a `load` for each lane of a vector of offsets and of guards, and joins the results.
+
+Where each result is a vector, the guards may instead be a constant that repeats one result's mask.
+"""
 scatter = Opcode("scatter", (OWN, OWN, ELEMENT), None, Effect.WRITE, detail=Buffer)
 load_rows = Opcode("load_rows", (OWN,) * 5, None, Effect.WRITE, detail=Buffer)
 """`(offsets, i32 counts, ahead, address, element size)` transposes a piece of each lane's row into

@@ -14,7 +14,7 @@ from cubelet._codegen.llvm.memory import (
     spill,
     store,
 )
-from cubelet._codegen.llvm.writer import Term, Writer
+from cubelet._codegen.llvm.writer import Term, Writer, mangle
 from cubelet._ir import types
 from cubelet._ir.nodes import Buffer, Space
 from cubelet._ir.types import Type
@@ -22,25 +22,65 @@ from cubelet._ir.types import Type
 
 def gather(w: Writer, place: Place, type: Type, offsets: Term, guards: Term) -> Term:
     count, stored = offsets.type.lanes, type.stored
-    piece = _piece(stored, count)
-    if not is_true(guards) and not place.has_free_guards:
+    piece, everyone = _piece(stored, count), w.constant(types.boolean, True)
+    if place.has_free_guards:
+        parts = [load(w, place, piece, *_one_unit(w, offsets, guards, k)) for k in range(count)]
+        return cast(w, _join(w, parts), type)
+    if guards.type.lanes > count:
+        mask = vectors.pick(w, guards, None, range(piece.lanes))
+        return _join(w, [load(w, place, piece, each, mask) for each in _scalars(w, offsets)])
+    if not is_true(guards):
         if piece.is_vector:
             return cast(w, _gather_some(w, place, stored, offsets, guards), type)
         # The first element is always there to read, and costs less than a branch.
         offsets = w.select(w.test(guards), offsets, w.zero(offsets.type))
-    parts = [load(w, place, piece, *_one_unit(w, place, offsets, guards, k)) for k in range(count)]
-    value = (
-        vectors.concatenate(w, parts) if piece.is_vector else vectors.construct(w, stored, parts)
-    )
-    if not is_true(guards) and not place.has_free_guards:
+    whole = _as_one_lane(piece)
+    value = _join(w, [load(w, place, whole, each, everyone) for each in _scalars(w, offsets)])
+    value = w.convert("bitcast", value, stored)
+    if not is_true(guards):
         value = w.select(w.test(guards), value, w.zero(stored))
     return cast(w, value, type)
 
 
-def _one_unit(w: Writer, place: Place, offsets: Term, guards: Term, unit: int) -> tuple[Term, Term]:
-    """One unit's offset and guard. The guard is true if the caller applies the mask itself."""
-    is_guarded = place.has_free_guards and not is_true(guards)
-    guard = vectors.extract(w, guards, unit) if is_guarded else w.constant(types.boolean, True)
+def gather_in_hardware(w: Writer, place: Place, type: Type, offsets: Term, guards: Term) -> Term:
+    """The same with the processor's own instruction, which takes only 32- and 64-bit lanes."""
+    if type.lanes != offsets.type.lanes or type.size < 4 or type.lanes < 4:
+        return gather(w, place, type, offsets, guards)
+    count, step = type.lanes, f"[{place.buffer.step} x i8]"
+    pointers = w.raw(f"getelementptr {step}, ptr {place.base}, {w.resize(offsets, types.i64)}")
+    function = f"llvm.masked.gather.{mangle(w.spell(type))}.v{count}p0"
+    arguments = f"<{count} x ptr> {pointers}", "i32 1", w.test(guards), w.zero(type)
+    return w.value(type, w.call(w.spell(type), function, *arguments))
+
+
+def _scalars(w: Writer, offsets: Term) -> list[Term]:
+    """The lanes of a vector. Moving two at once to a general register halves the slowest step."""
+    type = offsets.type
+    if type.bits != 32 or type.lanes < 4:
+        return vectors.scalars(w, offsets)
+    pairs = w.convert("bitcast", offsets, types.i64.vector(type.lanes // 2))
+    return [
+        w.resize(half, type.scalar)
+        for pair in vectors.scalars(w, pairs)
+        for half in (pair, w.binary("ashr", pair, 32))
+    ]
+
+
+def _as_one_lane(piece: Type) -> Type:
+    """A scalar of the same size as a tiny vector, which LLVM would otherwise move lane by lane."""
+    size = piece.lanes * piece.size
+    return types.integer(8 * size, signed=False) if piece.is_vector and size in (2, 4, 8) else piece
+
+
+def _join(w: Writer, parts: list[Term]) -> Term:
+    type = parts[0].type
+    if type.is_vector:
+        return vectors.concatenate(w, parts)
+    return vectors.construct(w, type.vector(len(parts)), parts)
+
+
+def _one_unit(w: Writer, offsets: Term, guards: Term, unit: int) -> tuple[Term, Term]:
+    guard = w.constant(types.boolean, True) if is_true(guards) else vectors.extract(w, guards, unit)
     return vectors.extract(w, offsets, unit), guard
 
 
@@ -59,12 +99,22 @@ def scatter(w: Writer, place: Place, offsets: Term, guards: Term, value: Term) -
         source = lane_addresses(w, spill(w, value), value.type, piece.lanes)
         copy_lanes(w, guards, piece, source, _scattered(w, place, offsets))
         return
-    for k in range(count):
-        lanes = range(k * piece.lanes, (k + 1) * piece.lanes)
-        part = (
-            vectors.pick(w, value, None, lanes) if piece.is_vector else vectors.extract(w, value, k)
-        )
-        store(w, place, *_one_unit(w, place, offsets, guards, k), part)
+    if place.has_free_guards:
+        for k in range(count):
+            part = _part(w, value, piece, k)
+            store(w, place, *_one_unit(w, offsets, guards, k), part)
+        return
+    whole, everyone = _as_one_lane(piece), w.constant(types.boolean, True)
+    if whole is not piece:
+        value = w.convert("bitcast", value, whole.vector(count))
+    for k, offset in enumerate(_scalars(w, offsets)):
+        store(w, place, offset, everyone, _part(w, value, whole, k))
+
+
+def _part(w: Writer, vector: Term, piece: Type, number: int) -> Term:
+    if not piece.is_vector:
+        return vectors.extract(w, vector, number)
+    return vectors.pick(w, vector, None, range(number * piece.lanes, (number + 1) * piece.lanes))
 
 
 def permute(w: Writer, vector: Term, positions: Term) -> Term:

@@ -50,6 +50,15 @@ class Processor(NamedTuple):
         return self.has("avx2" if element_bytes >= 4 else "avx512bw")
 
     @property
+    def has_fast_gathers(self) -> bool:
+        """Whether a gather instruction beats a load for each lane.
+
+        That holds for Intel's servers from Sapphire Rapids on, which AVX512-FP16 identifies. AMD's
+        gathers are microcode, and those of earlier Intel cores are slowed by the fix for Downfall.
+        """
+        return self.has("avx512fp16") and not self.name.startswith("znver")
+
+    @property
     def has_fma(self) -> bool:
         return self.is_arm or self.has("fma")
 

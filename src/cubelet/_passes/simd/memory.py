@@ -13,7 +13,7 @@ from cubelet._ir.builder import TRUE, constant, zero
 from cubelet._ir.nodes import Buffer, Flag, Kernel, Op, Space, Value
 from cubelet._ir.types import Type
 from cubelet._locks import unforked
-from cubelet._passes.simd.arithmetic import column, interleaved, pick
+from cubelet._passes.simd.arithmetic import column, interleaved
 from cubelet._passes.simd.lanes import (
     EVERYONE,
     Gang,
@@ -29,8 +29,6 @@ _WIDEST_STRIDE = 4
 
 _Access = Callable[[Lanes, Lanes], Sequence[Value] | None]
 """Loads or stores, given offsets and guards."""
-_Places = tuple[Value, Value]
-"""The first lane's offset, and the step from each lane to the next."""
 
 
 class Memory:
@@ -41,80 +39,66 @@ class Memory:
             with unforked():
                 from cubelet._passes.simd.records import Records
 
-            self.records = Records(kernel, gang, self)
+            self.records = Records(kernel, gang)
 
     def _is_strided(self, op: Op) -> bool:
         is_access = op.code is ops.load or op.code is ops.store
         return is_access and self.gang.uniformity.stride(op.operands[0]) not in (-1, 0, 1)
 
     def load(self, op: Op) -> Lanes:
+        if self.records and (merged := self.records.load(op)):
+            return Varying(merged)
         gang, type = self.gang, op.result.type
-        if op.buffer.space is not Space.LOCAL:
-            merged = self.records.load(op) if self.records else None
-            return Varying(merged or self.load_near(op, 0, type))
         offset, guard = (gang[operand] for operand in op.operands)
+        if op.buffer.space is not Space.LOCAL:
+            if places := self._evenly_spaced(op, type):
+                return Varying(self._load_each(op, places))
+            if guess := self._guess_offsets(op):
+                return Varying(
+                    *self._speculate(
+                        op, guess, lambda at, test: [self._load(op.buffer, type, at, test)]
+                    )
+                )
+            # A misaligned load of a whole vector would defeat store-to-load forwarding.
+            is_aligned = gang.multiples[op.operands[0]] % gang.width == 0
+            return Varying(self._load(op.buffer, type, offset, guard, keeps_mask=not is_aligned))
         buffer, offsets = self._local(op.buffer, offset, type)
         columns = [self._load(buffer, type.scalar, each, guard) for each in offsets]
         return Varying(interleaved(gang, columns))
 
     def store(self, op: Op) -> None:
+        if self.records and self.records.store(op):
+            return
         gang, type = self.gang, op.accessed_type
         offset, guard, value = (gang[operand] for operand in op.operands)
         if op.buffer.space is not Space.LOCAL:
-            if not (self.records and self.records.store(op)):
-                self.store_near(op, 0, type, value)
+            if places := self._evenly_spaced(op, type):
+                self._store_each(op, places)
+            elif guess := self._guess_offsets(op):
+                self._speculate(
+                    op, guess, lambda at, test: self._store(op.buffer, type, at, test, value)
+                )
+            else:
+                self._store(op.buffer, type, offset, guard, value)
             return
         buffer, offsets = self._local(op.buffer, offset, type)
         for lane, each in enumerate(offsets):
             part = Varying(column(gang, gang.vector(value), lane))
             self._store(buffer, type.scalar, each, guard, part)
 
-    def load_near(self, op: Op, distance: int, type: Type) -> Value:
-        """Load a `type` in each unit, `distance` steps after where `op` accesses memory."""
-        gang, buffer, guard = self.gang, op.buffer, self.gang[op.operands[1]]
-        offset = self._offset(op, distance)
-        if places := self._evenly_spaced(op, distance, type):
-            return self._load_each(buffer, type, offset, guard, places)
-        if guess := self._guess_offsets(op, offset, type):
-            return self._speculate(
-                offset, guard, guess, lambda at, test: [self._load(buffer, type, at, test)]
-            )[0]
-        # A misaligned load of a whole vector would defeat store-to-load forwarding.
-        is_aligned = gang.multiples[op.operands[0]] % gang.width == 0
-        return self._load(buffer, type, offset, guard, keeps_mask=not is_aligned)
-
-    def store_near(self, op: Op, distance: int, type: Type, value: Lanes) -> None:
-        buffer, offset, guard = op.buffer, self._offset(op, distance), self.gang[op.operands[1]]
-        if places := self._evenly_spaced(op, distance, type):
-            self._store_each(buffer, type, offset, guard, value, places)
-        elif guess := self._guess_offsets(op, offset, type):
-            self._speculate(
-                offset, guard, guess, lambda at, test: self._store(buffer, type, at, test, value)
-            )
-        else:
-            self._store(buffer, type, offset, guard, value)
-
-    def _offset(self, op: Op, distance: int) -> Lanes:
-        gang, offset = self.gang, self.gang[op.operands[0]]
-        if not distance:
-            return offset
-        if isinstance(offset, Linear):
-            return Linear(gang.emit(ops.add, offset.base, distance), offset.stride)
-        return Varying(gang.emit(ops.add, gang.vector(offset), distance))
-
-    def _guess_offsets(self, op: Op, offset: Lanes, type: Type) -> Linear | None:
+    def _guess_offsets(self, op: Op) -> Linear | None:
         """A guess at linear offsets that holds in most gangs, if it would allow a wide access."""
-        gang = self.gang
+        gang, offset, lanes = self.gang, self.gang[op.operands[0]], op.accessed_type.lanes
         stride = gang.usual_strides[op.operands[0]]
         if stride is None or isinstance(offset, Linear):
             return None
+        wide = range(-lanes, _WIDEST_STRIDE * lanes + 1) if op.code is ops.load else (lanes,)
         guess = Linear(gang.at(offset, constant(0, types.i32)), stride)
-        return guess if _stride_in_elements(op.buffer, guess) in _wide_strides(op, type) else None
+        return guess if _stride_in_elements(op.buffer, guess) in wide else None
 
-    def _speculate(
-        self, offset: Lanes, guard: Lanes, guess: Linear, access: _Access
-    ) -> Sequence[Value]:
+    def _speculate(self, op: Op, guess: Linear, access: _Access) -> Sequence[Value]:
         gang, mask = self.gang, self.gang.mask
+        offset, guard = (gang[operand] for operand in op.operands[:2])
 
         def everyone() -> Sequence[Value] | None:
             gang.mask = EVERYONE
@@ -126,20 +110,19 @@ class Memory:
         is_whole = gang.emit(ops.and_, *map(gang.everywhere, (is_right, gang.both(mask, guard))))
         return gang.builder.branch(is_whole, everyone, lambda: access(offset, guard), Flag.LIKELY)
 
-    def _evenly_spaced(self, op: Op, distance: int, type: Type) -> _Places | None:
+    def _evenly_spaced(self, op: Op, type: Type) -> tuple[Value, Value] | None:
         """The first offset and the step of a strided access, if the step is uniform.
 
         Scalar additions then give each lane's offset more cheaply than extracting it would.
         """
-        stride = _stride_in_elements(op.buffer, self.gang[op.operands[0]])
-        if op.accessed_type.is_vector or stride == 0 or stride in _wide_strides(op, type):
+        offset = self.gang[op.operands[0]]
+        stride = _stride_in_elements(op.buffer, offset)
+        at_once = range(-_WIDEST_STRIDE, _WIDEST_STRIDE + 1) if op.code is ops.load else (0, 1)
+        if type.is_vector or stride in at_once:
             return None
-        places = self._progression(op.operands[0], 4)
-        if places and distance:
-            return self.gang.emit(ops.add, places[0], distance), places[1]
-        return places
+        return self._progression(op.operands[0], 4)
 
-    def _progression(self, value: Value, depth: int) -> _Places | None:
+    def _progression(self, value: Value, depth: int) -> tuple[Value, Value] | None:
         emit, lanes, op = self.gang.emit, self.gang[value], value.source
         if isinstance(lanes, Linear):
             return lanes.base, constant(lanes.stride, value.type)
@@ -161,43 +144,32 @@ class Memory:
             yield first
             first = self.gang.emit(ops.add, first, step)
 
-    def _load_each(
-        self, buffer: Buffer, type: Type, offset: Lanes, guard: Lanes, places: _Places
-    ) -> Value:
-        gang, wide = self.gang, self.gang.widened(type)
+    def _load_each(self, op: Op, places: tuple[Value, Value]) -> Value:
+        gang, (offset, guard) = self.gang, (self.gang[operand] for operand in op.operands)
 
         def everyone() -> list[Value]:
-            units = [
-                gang.emit(ops.load, at, TRUE, type=type, detail=buffer, flags=Flag.SCATTERED)
+            lanes = [
+                gang.emit(ops.load, at, TRUE, detail=op.buffer, flags=Flag.SCATTERED)
                 for at in self._offsets(*places)
             ]
-            if type.is_vector:
-                return [pick(gang.emit, units, range(wide.lanes))]
-            return [gang.emit(ops.vector, *units, type=wide)]
+            return [gang.emit(ops.vector, *lanes, type=gang.widened(op.result.type))]
 
         def some() -> list[Value]:
-            return [self._load(buffer, type, offset, guard)]
+            return [self._load(op.buffer, op.result.type, offset, guard)]
 
         is_whole = gang.everywhere(gang.both(gang.mask, guard))
         return gang.builder.branch(is_whole, everyone, some, Flag.LIKELY)[0]
 
-    def _store_each(
-        self, buffer: Buffer, type: Type, offset: Lanes, guard: Lanes, value: Lanes, places: _Places
-    ) -> None:
-        gang, lanes = self.gang, type.lanes
+    def _store_each(self, op: Op, places: tuple[Value, Value]) -> None:
+        gang, (offset, guard, value) = self.gang, (self.gang[operand] for operand in op.operands)
 
         def everyone() -> None:
-            for unit, at in enumerate(self._offsets(*places)):
-                if type.is_vector:
-                    one = pick(
-                        gang.emit, [gang.vector(value)], range(unit * lanes, (unit + 1) * lanes)
-                    )
-                else:
-                    one = gang.at(value, constant(unit, types.i32))
-                gang.builder.do(ops.store, at, TRUE, one, detail=buffer).flags = Flag.SCATTERED
+            for lane, at in enumerate(self._offsets(*places)):
+                one = gang.at(value, constant(lane, types.i32))
+                gang.builder.do(ops.store, at, TRUE, one, detail=op.buffer).flags = Flag.SCATTERED
 
         def some() -> None:
-            self._store(buffer, type, offset, guard, value)
+            self._store(op.buffer, op.accessed_type, offset, guard, value)
 
         gang.builder.branch(
             gang.everywhere(gang.both(gang.mask, guard)), everyone, some, Flag.LIKELY
@@ -287,16 +259,6 @@ class Memory:
             store(gang.first(guard), gang.emit(ops.select, gang.vector(gang.mask), vector, old))
         else:
             builder.branch(gang.everywhere(wanted), lambda: store(TRUE, vector), some, Flag.LIKELY)
-
-
-def _wide_strides(op: Op, type: Type) -> Sequence[int]:
-    """The strides at which one wide access serves a whole gang."""
-    lanes = type.lanes
-    if op.code is ops.store:
-        return (lanes,)
-    if type is not op.accessed_type:  # part of a record, for which a wide load would not pay
-        return 0, lanes
-    return range(-lanes if type.is_vector else -_WIDEST_STRIDE, _WIDEST_STRIDE * lanes + 1)
 
 
 def _may_ignore_mask(buffer: Buffer, type: Type, stride: int | None, guard: Lanes) -> bool:

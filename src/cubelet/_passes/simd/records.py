@@ -7,7 +7,7 @@ or stores and shuffles. Otherwise each unit has one short access for several fie
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from cubelet._ir import machine, ops, types
 from cubelet._ir.builder import TRUE
@@ -18,18 +18,8 @@ from cubelet._passes.simd.arithmetic import pick
 from cubelet._passes.simd.interleaving import Network
 from cubelet._passes.simd.lanes import EVERYONE, Gang, Lanes, Linear, Varying, is_certain
 from cubelet._passes.simd.neighbours import Neighbours, find_neighbours
+from cubelet._passes.simd.scattered_records import ScatteredRecords
 from cubelet._passes.simd.slabs import Loaded, Slabs
-
-_LONGEST_SHORT_BYTES = 32
-_MOST_SHORT_LANES = 8
-
-
-class ShortAccesses(Protocol):
-    """Accesses a scalar or short vector in each unit, `distance` elements from where `op` does."""
-
-    def load_near(self, op: Op, distance: int, type: Type) -> Value: ...
-
-    def store_near(self, op: Op, distance: int, type: Type, value: Lanes) -> None: ...
 
 
 class _Record(NamedTuple):
@@ -46,8 +36,9 @@ class _Record(NamedTuple):
 
 
 class Records:
-    def __init__(self, kernel: Kernel, gang: Gang, short: ShortAccesses) -> None:
-        self._gang, self._short, self._registers = gang, short, kernel.registers
+    def __init__(self, kernel: Kernel, gang: Gang) -> None:
+        self._gang, self._registers = gang, kernel.registers
+        self._scattered = ScatteredRecords(gang, self._network, kernel.registers.has_masks)
         self._records: dict[Op, _Record] = {}
         self._columns: dict[Op, Value] = {}
         """The results of loads that were made together with an earlier one."""
@@ -67,7 +58,7 @@ class Records:
         """Divide neighbours into records that do not overlap those of the next unit."""
         op = next(iter(neighbours))
         stride = self._gang.usual_strides[op.operands[0]]
-        if stride in (-1, 1) or (stride == 0 and self._gang.uniformity.is_uniform(op.operands[0])):
+        if stride in (-1, 0, 1):
             return
         span = min(abs(stride or MOST_FIELDS), MOST_FIELDS)
         left = sorted(set(neighbours.values())) if not op.buffer.element.is_bool else []
@@ -197,35 +188,8 @@ class Records:
         self._masked_unless_whole(record, wanted, store_all)
         return []
 
-    def _load_short(self, op: Op, record: _Record) -> list[Value]:
-        gang, type, columns = self._gang, op.result.type, []
-        for run in _runs(record.fields, type):
-            whole = self._short.load_near(op, run[0] - record.accesses[op], _piece(type, run))
-            starts = range(0, whole.type.lanes, gang.width)
-            slabs = [pick(gang.emit, [whole], range(k, k + gang.width)) for k in starts]
-            columns += self._network(type).columns(slabs)
-        return columns
+    def _load_short(self, op: Op, record: _Record) -> Sequence[Value]:
+        return self._scattered.load(op, record.accesses[op], record.fields)
 
-    def _store_short(self, op: Op, record: _Record) -> list[Value]:
-        gang, type, columns = self._gang, op.accessed_type, self._stored(record)
-        for run in _runs(record.fields, type):
-            slabs = self._network(type).slabs([columns[field] for field in run])
-            whole = pick(gang.emit, slabs, range(len(run) * gang.width))
-            self._short.store_near(
-                op, run[0] - record.accesses[op], _piece(type, run), Varying(whole)
-            )
-        return []
-
-
-def _piece(type: Type, run: list[int]) -> Type:
-    return type.vector(len(run)) if len(run) > 1 else type
-
-
-def _runs(fields: list[int], type: Type) -> Iterator[list[int]]:
-    """Divide fields into runs of adjacent ones, whose lengths are powers of two."""
-    while fields:
-        length = min(_MOST_SHORT_LANES, _LONGEST_SHORT_BYTES // type.size)
-        while length > len(fields) or fields[length - 1] != fields[0] + length - 1:
-            length //= 2
-        yield fields[:length]
-        fields = fields[length:]
+    def _store_short(self, op: Op, record: _Record) -> Sequence[Value]:
+        return self._scattered.store(op, record.accesses[op], self._stored(record))

@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from cubelet._codegen.llvm import atomics
+from cubelet._codegen.llvm import atomics, gathers
 from cubelet._codegen.llvm.emitter import Emitter, aligned, symbol
 from cubelet._codegen.llvm.outlining import Outliner
 from cubelet._codegen.llvm.toolchain import Processor
@@ -70,6 +70,10 @@ class CpuEmitter(Emitter):
             ops.sync_cube: lambda op: self.barrier(op, None),
             ops.fence: lambda _: self.writer.do("fence seq_cst"),
         }
+        if processor.has_fast_gathers:
+            self.handlers[machine.gather] = lambda op, *rest: gathers.gather_in_hardware(
+                self.writer, self.place(op), op.result.type, *rest
+            )
         if not processor.has_fma:
             self.handlers[ops.fma] = self.fma_in_software
         if not processor.has_rounding:
