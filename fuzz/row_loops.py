@@ -75,6 +75,7 @@ class _Writer:
         if self.chance(0.1):
             self.arguments["b"] = self.arguments["a"]
         self.array("out", self.dtype, self.units, 3)
+        self.array("sums", "int32", self.units, columns)
         self.array("counts", "int32", self.units, 3)
         self.buffers["picks_"] = (
             f"fill('uint8', {self.units + columns}, {self.random.randrange(99)})"
@@ -163,6 +164,7 @@ class _Writer:
                 f"out[u, 2] += {self.value()}",
                 f"c += {self.pick(('1', k, f'int(picks[{k}])'))}",
                 f"last = {k}",
+                f"cb.atomic.add(sums, ({self.pick(('u', 'i', '0'))}, {self.column()}), {k})",
                 f"p += {self.pick(('1', 'd', '-3'))}",
             )
         )

@@ -194,5 +194,6 @@ def _optimise(module: Any, machine: Any, processor: Processor, full_pipeline: bo
         passes = llvm.create_new_module_pass_manager()
         passes.add_sroa_pass()
         passes.add_sccp_pass()
+        passes.add_jump_threading_pass()  # so that a check and the accesses it guards test once
         passes.add_simplify_cfg_pass()
     passes.run(module, builder)

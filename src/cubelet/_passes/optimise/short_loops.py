@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from cubelet._ir import flow, ops
-from cubelet._ir.nodes import Constant, Kernel, Op, Space, Value
+from cubelet._ir.nodes import Buffer, Constant, Kernel, Op, Space, Value
 from cubelet._ir.rewriting import Replacement, Rewriter, clone_op
-from cubelet._passes.analysis.counters import find_counter
+from cubelet._passes.analysis.counters import Counter, find_counter
 from cubelet._passes.analysis.effects import BARRIER_CODES, contains
 from cubelet._passes.analysis.places import MOST_FIELDS, place_of
 
@@ -15,6 +15,7 @@ _LARGEST = 320
 _LARGEST_WITH_LOCALS = 1024
 # So is merging the accesses to a row, which needs constant indices too.
 _LARGEST_ALONG_A_ROW = 1400
+_LONGEST_ON_LANES = 7
 
 
 def expand_short_loops(kernel: Kernel) -> None:
@@ -31,6 +32,22 @@ def _walks_short_row(body: list[Op], counter: Value, count: int) -> bool:
             if any(count <= factor <= MOST_FIELDS for factor in factors.values()):
                 return True
     return False
+
+
+def _is_in_picked_row(access: Op, counter: Counter | None) -> bool:
+    """Whether it walks a row that data chose, so that the loop is best vectorised along it."""
+    if not isinstance(access.detail, Buffer) or access.buffer.space is not Space.GLOBAL:
+        return False
+    sources = {access.operands[0]}
+    for _ in range(4):
+        sources |= {
+            v
+            for each in sources
+            if each.source and not each.source.regions
+            for v in each.source.operands
+        }
+    is_picked = any(each.source and each.source.code is ops.load for each in sources)
+    return is_picked and counter is not None and counter.value in sources
 
 
 class _Expander(Rewriter):
@@ -52,6 +69,9 @@ class _Expander(Rewriter):
             each.code is ops.load and each.buffer.space is Space.LOCAL for each in inside
         )
         largest = _LARGEST_WITH_LOCALS if has_locals else _LARGEST
+        if self.kernel.registers.bits and count > _LONGEST_ON_LANES and not has_locals:
+            if any(_is_in_picked_row(each, counter) for each in inside):
+                return self.builder.append(op)
         if largest < count * len(inside) <= _LARGEST_ALONG_A_ROW and counter:
             largest = _LARGEST_ALONG_A_ROW if _walks_short_row(inside, counter.value, count) else 0
         if not 1 <= count <= largest // len(inside):

@@ -139,6 +139,10 @@ class _Copier:
             builder.location, builder.flags = op.location, 0
             if op.code is machine.unanimous:
                 results: Sequence[Value] = operands
+            elif _is_short_version(op):
+                *checked, end = op.regions[1].ops
+                self.copy(checked)
+                results = [self[value] for value in end.operands]
             elif op in self.special:
                 results = self.special[op].emit(builder, self.__getitem__)
             else:
@@ -160,6 +164,14 @@ class _Copier:
         with self.gang.builder.inside(copy):
             self.copy(region.ops)
         return copy
+
+
+def _is_short_version(op: Op) -> bool:
+    """Whether it chooses a version without a loop. One unit tests as much to choose as to check."""
+    vote = op.operands[0].source if op.code is ops.if_ else None
+    if vote is None or vote.code is not machine.unanimous:
+        return False
+    return all(each.code is not ops.loop for each in op.regions[0].walk())
 
 
 def each_unit(

@@ -79,9 +79,10 @@ class _Planned(Vectoriser):
     def until_few(self, op: Op, choice: Choice, scalar: Scalar) -> Sequence[Value]:
         """Run the loop as a gang while many units are in it. The rest finish one by one."""
         gang, builder, parameters = self.lanes, self.builder, op.regions[0].parameters
+        few = choice.most_units
 
         def are_many(lanes: Lanes) -> Value:
-            return gang.emit(ops.gt, gang.emit(ops.count_ones, gang.bits(lanes)), choice.most_units)
+            return gang.emit(ops.gt, gang.emit(ops.count_ones, gang.bits(lanes)), few)
 
         if self.uniformity.is_uniform(op.regions[0].terminator.operands[0]):
             return builder.branch(
@@ -97,7 +98,7 @@ class _Planned(Vectoriser):
         unset = [Undefined(gang.widened(result.type)) for result in op.results]
         initial = [gang.vector(gang.mask), *self.send(op.operands, parameters), *unset]
         if choice.transposed:
-            left, *state = emit_transposed(choice.transposed, self, initial, iteration, are_many)[0]
+            left, *state = emit_transposed(choice.transposed, self, initial, iteration, few)[0]
         else:
             left, *state = builder.branch(
                 are_many(gang.mask), lambda: builder.loop(initial, iteration), lambda: initial

@@ -8,11 +8,23 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from cubelet._ir import machine, ops, types
 from cubelet._ir.builder import FALSE, TRUE, Builder, constant
-from cubelet._ir.nodes import Buffer, Constant, Flag, Kernel, Op, Parameter, Space, Undefined, Value
+from cubelet._ir.nodes import (
+    Buffer,
+    Constant,
+    Flag,
+    Kernel,
+    Op,
+    Parameter,
+    Region,
+    Space,
+    Undefined,
+    Value,
+)
 from cubelet._ir.opcode import Effect, Opcode
 from cubelet._ir.rewriting import clone_op
 from cubelet._passes.analysis.induction import Affine, Induction
@@ -73,7 +85,7 @@ def plan_along_rows(loop: Induction, kernel: Kernel, register_bits: int) -> Alon
 def _can_be_lanes(op: Op) -> bool:
     if any(each.type.is_vector for each in (*op.operands, *op.results)):
         return False
-    if op.code is ops.load or op.code is ops.store:
+    if op.code in (ops.load, ops.store) or op.code in ops.ATOMICS:
         # Local and shared arrays are laid out and padded for the kernel's own gangs.
         return op.buffer.space in (Space.GLOBAL, Space.TABLE)
     allowed = ops.require, machine.poll, machine.unanimous
@@ -83,6 +95,13 @@ def _can_be_lanes(op: Op) -> bool:
 def _hazards(loop: Induction, width: int) -> list[_Hazard] | None:
     """What to test at run time, or None if the iterations may depend on each other throughout."""
     accesses = [op for op in loop.every if isinstance(op.detail, Buffer)]
+    used = {operand for op in loop.every for operand in op.operands}
+    for atomic in (op for op in accesses if op.code in ops.ATOMICS):
+        # Updates of one kind commute, and their order on floats is not promised.
+        codes = {op.code for op in accesses if op.buffer.alias_key == atomic.buffer.alias_key}
+        is_update = ops.atomic_update(atomic.code, atomic.buffer.element) is not None
+        if not is_update or len(codes) > 1 or atomic.result in used:
+            return None
     in_loops = {each for op in loop.every if op.code is ops.loop for each in op.regions[0].walk()}
     hazards: dict[_Hazard, None] = {}
     for place, store in enumerate(accesses):
@@ -124,7 +143,7 @@ def _hazards(loop: Induction, width: int) -> list[_Hazard] | None:
 
 def _as_program(loop: Induction, kernel: Kernel, width: int) -> tuple[Kernel, dict[Value, Value]]:
     """The loop's body for the iteration `lane` of a step. It yields what `repeat` passes on."""
-    program = Kernel(kernel.name, [], kernel.int_type, kernel.options, gang=width)
+    program = replace(kernel, body=Region(), gang=width)
     outer = [v for op in loop.every for v in op.operands if v not in loop.inner]
     inputs: dict[Value, Value] = {
         value: Parameter(value.type, value.name)

@@ -25,7 +25,7 @@ from cubelet._passes.simd.loops.transposed import Transposed, plan_transposed
 _USUAL_TRIPS = 64
 """What is assumed of a loop whose length is not known."""
 _FEWEST_TRANSPOSED = 16
-_UNEVENNESS = 1.4
+_UNEVEN_RANGE, _UNEVEN_WHILE = 1.4, 2
 """How much longer the longest of a gang's divergent loops is assumed to be than their mean."""
 _ENTRY = 16
 """The cost of starting one unit's scalar loop, and of mispredicting its end now and then."""
@@ -123,7 +123,7 @@ class Chooser:
             self.in_gang(inner)
         self._around.pop()
         is_even = uniformity.is_uniform(loop.body.terminator.operands[0])
-        trips = _trips(loop) * (1 if is_even else _UNEVENNESS)
+        trips = _trips(loop) * (1 if is_even else _UNEVEN_RANGE if loop.is_range else _UNEVEN_WHILE)
 
         def lanes_cost(known: dict[Op, float]) -> float:
             each = self.vectors.of_region(loop.body, lambda op: self.in_gang(op).cost, known)
@@ -145,9 +145,8 @@ class Chooser:
         is_ragged = not is_even and any(map(_depends_on_data, loop.bounds or ()))
         if not is_told and (plan := plan_transposed(loop, uniformity, width, self._is_read_again)):
             known = self.vectors.of_panels(plan)
-            gathers = [op for op in loop.every if op not in known and self.vectors.is_scattered(op)]
             is_better = lanes_cost(known) < best.cost and _trips(loop) >= _FEWEST_TRANSPOSED
-            if is_forced(Plan.TRANSPOSED) or (is_better and not (is_ragged and gathers)):
+            if is_forced(Plan.TRANSPOSED) or is_better:
                 best = Choice(
                     0 if is_forced(Plan.TRANSPOSED) else lanes_cost(known), transposed=plan
                 )
@@ -161,7 +160,7 @@ class Chooser:
         few = min(int(best.cost / trips * _trips(loop) / scalar.cost), width - 1)
         is_worthwhile = is_ragged if best.transposed else few >= _FEWEST_WORTH_A_COPY
         if is_worthwhile and not any(loops_in(loop.body)):
-            return best._replace(scalar=scalar, most_units=few)
+            return best._replace(scalar=scalar, most_units=max(few, 1))
         return best
 
     def _may_be_scalar(self, loop: Induction) -> bool:

@@ -107,7 +107,7 @@ class VectorCosts:
 
     def is_scattered(self, op: Op) -> bool:
         if op.code is not ops.load and op.code is not ops.store:
-            return op.code in ops.ATOMICS and not self.uniformity.is_uniform(op.operands[0])
+            return op.code in ops.ATOMICS and self.uniformity.stride(op.operands[0]) not in (0, 1)
         offset = op.operands[0]
         stride = self.guesses[offset] if self.guesses else self.uniformity.stride(offset)
         if op.buffer.space is Space.LOCAL:

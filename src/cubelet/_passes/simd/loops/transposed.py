@@ -27,6 +27,8 @@ from cubelet._records import dataclass
 _BLOCK = 32
 # A gang prefetches the next one's rows, in order, if they take no more bytes than this.
 _MOST_PREFETCHED = 256 * 1024
+# Copying rows that end within a block costs about as much as this many more iterations.
+_SETUP_ITERATIONS = 8
 # The bytes of the panels that an outer loop reads again. They hold whole rows where they can.
 _KEPT_BYTES = 256 * 1024
 # Accesses this close in one row, such as a stencil's, share a panel.
@@ -151,11 +153,12 @@ def emit_transposed(
     vectoriser: Vectoriser,
     initial: Sequence[Value],
     iteration: Callable[..., Iteration],
-    are_many: Callable[[Lanes], Value] | None = None,
+    few: int | None = None,
 ) -> tuple[Sequence[Value], Sequence[Value]]:
     """Emit the gang's loop in blocks, and give its last state and its results.
 
-    With `are_many`, it stops early and gives no results, once few units have long enough to go.
+    With `few`, it gives no results, and stops once the next block would do no more work than that
+    many units running throughout it.
     """
     gang, builder, loop = vectoriser.lanes, vectoriser.builder, plan.loop
     emit, mask = builder.emit, gang.vector(gang.mask)
@@ -178,18 +181,23 @@ def emit_transposed(
     ]
     afters = [_after(gang, *pair) for pair in zip(plan.panels, starts, strict=True)]
 
-    def goes_on(done: Value) -> Value:
-        if are_many is None:
-            return emit(ops.lt, done, longest)
-        return are_many(Varying(emit(ops.ge, trips, everywhere(emit(ops.add, done, _BLOCK // 2)))))
-
-    def block(done: Value, *state: Value) -> Iteration:
+    def sizes(done: Value) -> tuple[Value, Value]:
+        """The iterations of the block after `done`, for the gang and for each unit."""
         length = builder.cast(emit(ops.min_, emit(ops.sub, longest, done), plan.block), types.i32)
         if is_even:
-            counts = emit(ops.select, mask, everywhere(length), 0)
-        else:
-            left = emit(ops.sub, emit(ops.max_, trips, everywhere(done)), everywhere(done))
-            counts = builder.cast(emit(ops.min_, left, plan.block), types.i32)
+            return length, emit(ops.select, mask, everywhere(length), 0)
+        left = emit(ops.sub, emit(ops.max_, trips, everywhere(done)), everywhere(done))
+        return length, builder.cast(emit(ops.min_, left, plan.block), types.i32)
+
+    def goes_on(done: Value) -> Value:
+        if few is None:
+            return emit(ops.lt, done, longest)
+        length, counts = sizes(done)
+        least = emit(ops.mul, emit(ops.add, length, _SETUP_ITERATIONS), few)
+        return emit(ops.gt, emit(ops.reduce, counts, detail=ops.add), least)
+
+    def block(done: Value, *state: Value) -> Iteration:
+        length, counts = sizes(done)
         pieces = []
         for panel, start, after in zip(plan.panels, starts, afters, strict=True):
             moved = builder.cast(done, panel.offset_type)
@@ -207,7 +215,7 @@ def emit_transposed(
                 _redirect(vectoriser, panel, number if panel.direction > 0 else backwards)
             _, carried, finals = iteration(*state)
             following = emit(ops.add, number, 1)
-            found = carried if are_many else [*carried, *finals]
+            found = carried if few is not None else [*carried, *finals]
             return emit(ops.lt, following, length), [following, *carried], found
 
         found = builder.loop([constant(0, types.i32), *state], one)
@@ -219,7 +227,7 @@ def emit_transposed(
         return goes_on(done), [done, *found[: len(state)]], list(found)
 
     zero = constant(0, longest.type)
-    if are_many:
+    if few is not None:
         blocks = functools.partial(builder.loop, [zero, *initial], block)
         return builder.branch(goes_on(zero), blocks, lambda: initial), ()
     found = builder.loop([zero, *initial], block)
