@@ -1,7 +1,7 @@
 """Kernels on arrays with short rows, whose units read and write neighbouring elements.
 
-They exercise the passes that compile for short axes, fold them into the unit, forward stores and
-merge accesses. Some launches are tall enough to get those without `--plan short_rows`.
+They exercise the passes that compile for short axes, fold them into the unit, forward stores,
+merge accesses and tile transposes. Most launches are tall enough to need no `--plan short_rows`.
 """
 
 from __future__ import annotations
@@ -27,6 +27,9 @@ class _Writer:
         self.type = self.pick(("f32", "f32", "f64", *_DTYPES))
         self.fields = self.pick(_ROWS)
         self.outer = self.pick(((70,), (129,), (1024,), (1061,), (3, 50), (23, 47), (17, 64)))
+        self.is_transposing = len(self.outer) > 1 and self.chance(0.4)
+        if self.is_transposing:
+            self.fields = self.pick((1, 1, 2))
         self.has_axis = self.chance(0.35)  # whether each field has a unit of its own
         self.is_faulty = self.chance(0.12)
         self.indices = ["i", "j"][: len(self.outer)]
@@ -64,6 +67,8 @@ class _Writer:
         if self.chance(0.06):
             text = f"np.moveaxis({name}_[:{size}].reshape{(stride, *self.outer)}, 0, -1)"
             text += f"[..., :{self.fields}]"
+        if self.is_transposing and self.chance(0.5):
+            text = f"{name}_[:{size}].reshape{(stride, *self.outer[::-1])}.T[..., :{self.fields}]"
         text += self.pick(("",) * 12 + ("[..., ::-1]", "[..., ::-1, :]"))
         if self.is_faulty and self.chance(0.4):
             text += self.pick(("[..., :-1]", "[..., :-1, :]", "[..., :-40, :]"))

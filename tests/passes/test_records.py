@@ -132,6 +132,28 @@ def test_a_load_stays_after_a_store_that_is_merged_with_a_later_one():
     np.testing.assert_array_equal(out, numbers(ROWS, 3)[:, 2] + 7)
 
 
+@cb.kernel
+def add_transposed(x, out):
+    i, j = cb.index(0), cb.index(1)
+    out[i, j] += 100 // x[j, i]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int64])
+def test_a_transpose_is_tiled_and_does_each_unit_once(dtype):
+    for rows, columns in (48, 64), (37, 41), (5, 70):
+        x, out = numbers(columns, rows, dtype=dtype) + 1, np.ones((rows, columns), dtype)
+        add_transposed.over(out.shape)(x, out)
+        np.testing.assert_array_equal(out, 1 + 100 // x.T)
+    assert "tiles" in add_transposed.over(out.shape).compile(x, out).stages
+
+
+def test_a_fault_in_a_tile_names_its_own_unit():
+    x = np.ones((64, 48), np.int64)
+    x[50, 21] = 0
+    with pytest.raises(cb.KernelError, match=r"\(21, 50\)"):
+        add_transposed.over((48, 64))(x, np.ones((48, 64), np.int64))
+
+
 def test_a_fault_names_its_index_along_a_folded_axis():
     @cb.kernel
     def divide(x):

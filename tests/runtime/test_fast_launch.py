@@ -110,16 +110,16 @@ VIEWS = {
 def test_short_rows(compare):
     copy = copier()
     views = {
-        "points": lambda x: x[:3072].reshape(-1, 3),
+        "points": lambda x: x[:768].reshape(-1, 3),
         "more points": lambda x: x[:6000].reshape(-1, 3),
-        "few points": lambda x: x[:3069].reshape(-1, 3),
+        "few points": lambda x: x[:765].reshape(-1, 3),
         "long rows": lambda x: x[:33792].reshape(-1, 33),
         "padded": lambda x: x[:5120].reshape(-1, 5)[:, :3],
         "sliced": lambda x: x[:33792].reshape(-1, 33)[:, :3],
         "matrices": lambda x: x[:9216].reshape(-1, 3, 3),
         "image": lambda x: x[:9216].reshape(-1, 48, 3)[:, :47],
         "column": lambda x: x[:3072:3],
-        "short column": lambda x: x[:3069:3],
+        "short column": lambda x: x[:765:3],
         "sparse column": lambda x: x[:33792:33],
     }
 

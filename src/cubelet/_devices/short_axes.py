@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 LONGEST_ROW = 32
 """The most elements in a shape's short last axes together, and the longest short stride."""
-FEWEST_ROWS = 1024
+FEWEST_ROWS = 256
 """With fewer rows than this, another compilation would cost more than it could save."""
 
 

@@ -26,6 +26,8 @@ class Plan(Enum):
     """A loop whose units walk their own rows loads blocks of those rows, and transposes them."""
     SHORT_ROWS = auto()
     """A kernel is compiled for the short last axes of its arrays and launch, however few rows."""
+    TILED = auto()
+    """A loop-free kernel that accesses an array across its rows works on a tile at a time."""
     PRIVATE_COPIES = auto()
     """Each thread does its atomics on a copy of the array, and the copies are merged."""
     LOCKED_ATOMICS = auto()

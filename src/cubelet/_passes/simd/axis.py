@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from cubelet._ir import ops
-from cubelet._ir.nodes import Kernel, Space
+from cubelet._ir.nodes import Kernel, Op, Space
+from cubelet._passes.analysis.effects import contains
 from cubelet._passes.analysis.uniformity import Uniformity
 
 
@@ -21,6 +22,19 @@ def choose_axis(kernel: Kernel) -> None:
 
     if kernel.rank > 1 and kernel.axis == -1 and scattered(-1):
         kernel.axis = min(reversed(range(kernel.rank)), key=scattered)
+
+
+def crossing_accesses(kernel: Kernel) -> list[Op]:
+    """The accesses that are not linear in a gang, if the kernel has several axes and no loop."""
+    if kernel.rank < 2 or contains(kernel, ops.loop):
+        return []
+    strides = strides_along(kernel, kernel.axis)
+    accesses = [op for op in kernel.walk() if op.code in (ops.load, ops.store)]
+    return [
+        op
+        for op in accesses
+        if op.buffer.space is Space.GLOBAL and strides.stride(op.operands[0]) is None
+    ]
 
 
 def strides_along(kernel: Kernel, axis: int) -> Uniformity:

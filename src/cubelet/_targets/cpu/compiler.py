@@ -17,7 +17,7 @@ from cubelet._compiler.pipeline import Pipeline
 from cubelet._compiler.stages import Traits, optimise
 from cubelet._ir import types
 from cubelet._ir.machine import Quorum
-from cubelet._ir.nodes import Kernel, Registers
+from cubelet._ir.nodes import Kernel, Op, Registers
 from cubelet._locks import unforked
 from cubelet._passes.analysis.cost import straight_cost
 from cubelet._passes.legalise.instructions import lower_to_instructions
@@ -31,6 +31,7 @@ from cubelet._passes.optimise.hoist import hoist
 from cubelet._passes.optimise.simplify import simplify
 from cubelet._passes.simd import form_gangs
 from cubelet._passes.simd.assign_units import lay_out_for_cpu
+from cubelet._passes.simd.axis import crossing_accesses
 from cubelet._passes.simd.row_width import has_partial_gangs, width_for_rows
 from cubelet._passes.simd.width import (
     is_streaming,
@@ -55,6 +56,8 @@ def compile_kernel(pipeline: Pipeline) -> Artifact:
         pipeline.remarks |= arrays.remarks()
     width = width_for_cpu(kernel, pipeline.target.plane_dim, host.register_bits)
     width = width_for_rows(kernel, width)
+    if crossing := crossing_accesses(kernel):
+        width = _tile(pipeline, crossing, width)
     gangs = -(-math.prod(kernel.cube_dim or ()) // width)
     cost = straight_cost(kernel.body)
     quorum = (
@@ -80,6 +83,17 @@ def compile_kernel(pipeline: Pipeline) -> Artifact:
     return Artifact(
         program, program.code.decode() if readable else "", pipeline.text_after("hoist")
     )
+
+
+def _tile(pipeline: Pipeline, crossing: list[Op], width: int) -> int:
+    """Gives the width of the gangs."""
+    with unforked():
+        from cubelet._passes.simd import tiles
+
+    if found := tiles.choose_tile(pipeline.kernel, crossing):
+        pipeline.stage("tiles", lambda kernel: tiles.tile(kernel, *found))
+        return min(width, tiles.WIDTH)
+    return width
 
 
 def _plan_loops(
