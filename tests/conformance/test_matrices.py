@@ -255,6 +255,22 @@ def test_a_block_of_several_axes_is_a_matrix_with_zeros_past_the_edges(device, s
     assert_same(corner, [expected[0, 1, 1, 17]] * 2)
 
 
+@pytest.mark.parametrize("is_transposed", [False, True])
+def test_a_matrix_with_padding_moves_across_every_edge(device, is_transposed):
+    @device.kernel
+    def move(x, out, top, left):
+        cb.matrix.load(x, (11, 72), (top, left)).store(out, (top + 1, left - 2))
+
+    x = np.arange(1, 20 * 80 + 1, dtype=np.float32).reshape(20, 80)
+    x = np.asfortranarray(x) if is_transposed else x
+    for top, left in (3, 5), (-4, -9), (15, 40):
+        out, expected = np.full_like(x, -1), np.full((220, 280), -1, np.float32)
+        move[1, 64](x, out, top, left)
+        block = np.pad(x, 100)[100 + top : 111 + top, 100 + left : 172 + left]
+        expected[101 + top : 112 + top, 98 + left : 170 + left] = block
+        assert_same(out, expected[100:120, 100:180])
+
+
 def test_a_pipeline_in_a_loop_sees_what_the_kernel_wrote(device):
     @device.kernel
     def run(x):

@@ -248,7 +248,7 @@ class Code:
             start < stop, lambda: self.repeat(first, iteration, len(initial)), lambda: initial
         )
 
-    def range(self, start: Int, stop: Int, step: Int) -> Iterator[Expr]:
+    def range(self, start: Int, stop: Int, step: Int, flags: int = 0) -> Iterator[Expr]:
         """An ascending run-time loop that carries nothing. Python runs its body once."""
         raw = Expr(self, Value(self.int_type))
         with self.when(start < stop):
@@ -257,7 +257,7 @@ class Code:
                 yield counter
                 following = counter + step
                 self.do(ops.repeat, self._has_next(counter, stop, step), following)
-            self._construct(ops.loop, [self.cast(start, self.int_type)], (), (region,))
+            self._construct(ops.loop, [self.cast(start, self.int_type)], (), (region,), flags)
 
     def _has_next(self, counter: Expr, stop: Int, step: Int) -> Expr:
         """The same test as a user's `range` has, so that the loop passes recognise it."""

@@ -47,6 +47,8 @@ class Flag:
     """A shift of a literal or an `int`, or a power of a literal, which `widen_shifts` may widen."""
     UNSIZED = 512
     """Integer arithmetic whose width the user did not choose, or a user's integer comparison."""
+    ROLLED = 1024
+    """A loop that would gain too little from being unrolled to repay the time to compile that."""
     NAMES_UNIT = 4096
     """A `require` whose operands already end in its unit, which the `layout` stage would add."""
 

@@ -45,6 +45,10 @@ class Array(NamedTuple):
         return max(axes, default=None) if self.has_whole_strides else None
 
     @property
+    def has_dense_rows(self) -> bool:
+        return self.unit_axis == len(self.shape) - 1
+
+    @property
     def is_global(self) -> bool:
         """Whether it is known to lie in one argument, with strides of whole elements."""
         is_one = len(self.buffers) == 1 and self.buffers[0].space is Space.GLOBAL

@@ -181,7 +181,7 @@ class _Lowering:
     def loop(self, op: Op) -> _Outcome:
         builder, (old,) = self.builder, op.regions
         body = Region(old.parameters)
-        loop = Op(ops.loop, op.operands, location=op.location, regions=[body])
+        loop = Op(ops.loop, op.operands, flags=op.flags, location=op.location, regions=[body])
         with builder.inside(body):
             outcome = self.region(old)
             onward = outcome.pop(None, None)

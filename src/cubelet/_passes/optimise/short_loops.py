@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cubelet._ir import flow, ops
-from cubelet._ir.nodes import Buffer, Constant, Kernel, Op, Space, Value
+from cubelet._ir.nodes import Buffer, Constant, Flag, Kernel, Op, Space, Value
 from cubelet._ir.rewriting import Replacement, Rewriter, clone_op
 from cubelet._passes.analysis.counters import Counter, find_counter
 from cubelet._passes.analysis.effects import BARRIER_CODES, contains
@@ -52,7 +52,7 @@ def _is_in_picked_row(access: Op, counter: Counter | None) -> bool:
 
 class _Expander(Rewriter):
     def rule(self, op: Op) -> Replacement:
-        if op.code is not ops.loop:
+        if op.code is not ops.loop or op.flags & Flag.ROLLED:
             return None
         (body,) = op.regions
         self.region(body)

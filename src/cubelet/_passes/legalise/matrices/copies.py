@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from cubelet._ir.expressions import Int, Truth, choose, negated
 from cubelet._ir.matrices.places import Block, Tile
+from cubelet._ir.nodes import Flag
 from cubelet._passes.legalise.matrices.memory import Memory
 
 
@@ -34,8 +35,10 @@ def _copy_rows(code: Memory, tile: Tile, block: Block) -> None:
         has_row = block.has_row(outer)
         is_whole = has_row & has_columns
         for is_guarded in (False, True):
+            # A masked or gathering load takes much longer than the loop's counting.
+            flags = Flag.ROLLED if is_guarded or not array.has_dense_rows else 0
             with code.when(negated(is_whole) if is_guarded else is_whole):
-                for start in code.range(0, tile.shape[1], code.plane_dim):
+                for start in code.range(0, tile.shape[1], code.plane_dim, flags):
                     last = code.checked_add(block.column(code, start), lane)
                     guard: Truth = has_row & block.has_column(last) if is_guarded else True
                     value = code.load(array, (*outer, last), guard)

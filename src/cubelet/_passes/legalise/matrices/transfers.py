@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from cubelet._ir import ops, types
 from cubelet._ir.expressions import Expr, Int, Truth
 from cubelet._ir.matrices import BlockAccess, TileAccess
 from cubelet._ir.matrices.layouts import Layout
 from cubelet._ir.matrices.places import Array, Block
-from cubelet._ir.nodes import Flag
+from cubelet._ir.nodes import Buffer, Flag, Space
 from cubelet._passes.legalise.matrices.memory import Memory
+
+_FEWEST_IN_A_LOOP = 5
 
 _Rows = list[tuple[tuple[Int, ...], Truth]]
 _Columns = list[tuple[Int, Truth]]
@@ -60,7 +62,7 @@ def store_tile(code: Memory, access: TileAccess, elements: Sequence[Expr]) -> No
 
 def _moves_pairs(layout: Layout, array: Array) -> bool:
     """Whether the two neighbouring columns that a unit holds are neighbours in memory too."""
-    return layout.is_fragments and layout.shape[1] > 1 and array.unit_axis == len(array.shape) - 1
+    return layout.is_fragments and layout.shape[1] > 1 and array.has_dense_rows
 
 
 def _places(code: Memory, layout: Layout, block: Block, is_whole: bool) -> tuple[_Rows, _Columns]:
@@ -77,7 +79,44 @@ def _places(code: Memory, layout: Layout, block: Block, is_whole: bool) -> tuple
     )
 
 
+def _takes_a_loop(code: Memory, layout: Layout, block: Block, is_whole: bool) -> bool:
+    """Masked and scattered accesses of vectors are slow to compile, so a loop holds only one."""
+    is_plain = is_whole and block.array.has_dense_rows
+    is_many = layout.height * layout.width >= _FEWEST_IN_A_LOOP and not layout.is_fragments
+    return code.target.capabilities.units_are_lanes and is_many and not is_plain
+
+
+def _held(layout: Layout, array: Array) -> Array:
+    """A local array for the unit's elements, which a loop can index."""
+    count = layout.height * layout.width
+    buffer = Buffer("elements", array.element, Space.LOCAL, count)
+    return Array((buffer,), (0,), 0, 0, (count,), (1,), True, True)
+
+
+def _each_place(
+    code: Memory, layout: Layout, block: Block, is_whole: bool
+) -> Iterator[tuple[Int, tuple[Int, ...], Truth]]:
+    """Run-time loops over the unit's elements: the number, the index, and whether it exists."""
+    top, left = layout.rows(code)[0], layout.columns(code)[0]
+    for i in code.range(0, layout.height, 1, Flag.ROLLED):
+        row = block.row(code, top + i)
+        has_row = (layout.has_even_rows or top + i < layout.shape[0]) & (
+            is_whole or block.has_row(row)
+        )
+        for j in code.range(0, layout.width, 1, Flag.ROLLED) if layout.width > 1 else [0]:
+            across = left + j * layout.plane_dim
+            column = block.column(code, across)
+            is_real = layout.has_even_columns or across < layout.shape[1]
+            has_column = is_real & (is_whole or block.has_column(column))
+            yield i * layout.width + j, (*row, column), has_row & has_column
+
+
 def _load(code: Memory, layout: Layout, block: Block, *, is_whole: bool) -> list[Expr]:
+    if _takes_a_loop(code, layout, block, is_whole):
+        held = _held(layout, block.array)
+        for number, index, exists in _each_place(code, layout, block, is_whole):
+            code.store(held, (number,), code.load(block.array, index, exists))
+        return [code.load(held, (number,)) for number in range(layout.height * layout.width)]
     rows, columns = _places(code, layout, block, is_whole)
     if not (is_whole and _moves_pairs(layout, block.array)):
         return [
@@ -96,6 +135,13 @@ def _store(
     code: Memory, layout: Layout, block: Block, elements: Sequence[Expr], *, is_whole: bool
 ) -> None:
     array, by_rows = block.array, layout.by_rows(elements)
+    if _takes_a_loop(code, layout, block, is_whole):
+        held = _held(layout, array)
+        for position, element in enumerate(elements):
+            code.store(held, (position,), element)
+        for number, at, exists in _each_place(code, layout, block, is_whole):
+            code.store(array, at, code.load(held, (number,)), exists & layout.is_writer(code))
+        return
     in_pairs = is_whole and _moves_pairs(layout, array)
     if in_pairs and array.element in types.HALF_FLOATS and layout.shape[1] % 32 == 0:
         indices = [block.row(code, row) for row in layout.rows(code)]
