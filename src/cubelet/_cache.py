@@ -15,7 +15,7 @@ import pickle
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -33,8 +33,8 @@ _COARSEST_TICK_NS = 2 * 10**9
 PACKAGE = os.path.dirname(__file__)
 
 _is_read = True
-_last_check = 0, 0
-"""The count of our modules, and the second, at which the sources were last found unchanged."""
+_last_check: tuple[int, set[str]] = 0, set()
+"""The second at which all sources were last found unchanged, and our modules that were checked."""
 
 Built = TypeVar("Built")
 
@@ -169,9 +169,9 @@ def _llvm_version() -> object:
     return llvmlite.__version__, sorted(sizes)
 
 
-def _stamps() -> list[tuple[int, ...]]:
+def _stamps(paths: Iterable[str] | None = None) -> list[tuple[int, ...]]:
     """An installer may backdate `st_mtime`, and on Windows `st_ctime` is the time of creation."""
-    statuses = map(os.stat, _sources())
+    statuses = map(os.stat, _sources() if paths is None else paths)
     return [(each.st_ctime_ns, each.st_mtime_ns, each.st_size, each.st_ino) for each in statuses]
 
 
@@ -184,15 +184,18 @@ def _sources_have_changed(stamps: list[tuple[int, ...]]) -> bool:
 def _runs_its_sources() -> bool:
     """Whether this process still runs the compiler that `_compiler_digest` identified."""
     global _last_check
-    # Looking at every file would add a tenth to the compilation of a small kernel.
-    check = sum(name.startswith("cubelet.") for name in list(sys.modules)), int(time.monotonic())
-    if check != _last_check:
-        try:
-            if _sources_have_changed(_stamps()):
-                return False
-        except OSError:
+    # Looking at every file would add a tenth to the compilation of a small kernel. So that is done
+    # once a second, and in between only the modules that have been imported since are looked at.
+    second, modules = int(time.monotonic()), sys.modules.copy()
+    names = {name for name in modules if name.startswith("cubelet.")}
+    last_second, checked = _last_check
+    new = filter(None, (getattr(modules[name], "__file__", None) for name in names - checked))
+    try:
+        if _sources_have_changed(_stamps(new if second == last_second else None)):
             return False
-        _last_check = check
+    except OSError:
+        return False
+    _last_check = second, names
     return True
 
 

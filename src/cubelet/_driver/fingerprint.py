@@ -5,7 +5,9 @@ from __future__ import annotations
 import functools
 import hashlib
 import marshal
+from collections.abc import Callable
 from enum import Enum
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -21,36 +23,44 @@ _MARSHAL_VERSION = 2
 def fingerprint(*roots: object) -> bytes:
     """Objects are numbered as they are met, so the digest also tells which are the same one."""
     objects: list[object] = []
-    numbers: dict[int, int] = {}
+    known: dict[int, object] = {}  # by `id`, for objects that outlive this call
 
     def spell(value: Any) -> Any:
         kind = type(value)
         if kind in _PLAIN:
             return value
-        if isinstance(value, list | tuple):
-            return [spell(each) for each in value]
-        if isinstance(value, np.generic):
-            return value.dtype.name, value.tobytes()
-        if isinstance(value, int | float | str):  # a user's subclass, such as an `IntEnum`
-            return kind.__name__, value.__getnewargs__()
-        if kind is Type or kind is Opcode or isinstance(value, Enum):
-            return kind.__name__, value.name
-        number = numbers.setdefault(id(value), len(objects))
-        if number == len(objects):
-            objects.append(value)
-        return (number,)
+        if (found := known.get(id(value))) is not None:
+            return found
+        if isinstance(value, (list, tuple)):
+            return list(map(spell, value))
+        if kind is Type or kind is Opcode:
+            return known.setdefault(id(value), (kind.__name__, value.name))
+        if isinstance(value, (np.generic, int, float, str, Enum)):
+            return _spell_atom(value)
+        objects.append(value)
+        return known.setdefault(id(value), (len(objects),))
 
     digest = hashlib.sha256(marshal.dumps(spell(roots), _MARSHAL_VERSION))
     for each in objects:  # which grows meanwhile
         kind: type = type(each)
-        fields = [spell(getattr(each, name)) for name in _fields(kind)]
-        digest.update(marshal.dumps((kind.__name__, fields), _MARSHAL_VERSION))
+        fields = list(map(spell, _reader(kind)(each)))
+        digest.update(marshal.dumps(fields, _MARSHAL_VERSION))
     return digest.digest()
 
 
+def _spell_atom(value: Any) -> object:
+    if isinstance(value, np.generic):
+        return value.dtype.name, value.tobytes()
+    if isinstance(value, int | float | str):  # a user's subclass, such as an `IntEnum`
+        return type(value).__name__, value.__getnewargs__()
+    return type(value).__name__, value.name
+
+
 @functools.cache
-def _fields(kind: type) -> list[str]:
+def _reader(kind: type) -> Callable[[Any], tuple[Any, ...]]:
+    """Gives the name of an object's class, and then its fields."""
     bases = kind.__mro__[:-1]
     if not all("__slots__" in vars(base) for base in bases):
         raise TypeError(f"The IR holds a {kind.__name__}, whose contents are not all in slots.")
-    return [name for base in bases for name in vars(base)["__slots__"]]
+    names = [name for base in bases for name in vars(base)["__slots__"]]
+    return attrgetter("__class__.__name__", *names) if names else lambda _: (kind.__name__,)

@@ -44,10 +44,11 @@ class Rewriter:
         """Rewrite operations onto the end of the current region."""
         replaced, builder = self.replaced, self.builder
         rule, keep, is_current = self.rule, self.keep, replaced.keys().isdisjoint
+        fast = Flag.FAST
         for op in sequence:
             if replaced and not is_current(op.operands):
                 op.operands = [replaced.get(operand, operand) for operand in op.operands]
-            builder.location, builder.flags = op.location, op.flags & Flag.FAST
+            builder.location, builder.flags = op.location, op.flags & fast
             answer = rule(op)
             if answer is None:
                 keep(op)
