@@ -12,8 +12,10 @@ from typing import NamedTuple
 from cubelet._compiler.functions import optimise_functions
 from cubelet._compiler.math_library import library_for
 from cubelet._compiler.pipeline import Pipeline
+from cubelet._ir import machine
 from cubelet._ir.nodes import Kernel
 from cubelet._locks import unforked
+from cubelet._passes.analysis.effects import contains
 from cubelet._passes.legalise.inline_math import call_math, inline_math
 from cubelet._passes.legalise.matrices import Lowering, has_matrices, lower_matrices
 from cubelet._passes.legalise.narrow_floats import Hardware, lower_narrow_floats
@@ -31,6 +33,7 @@ from cubelet._passes.optimise.alignment_tests import fold_remainders
 from cubelet._passes.optimise.dead_code import remove_dead_code
 from cubelet._passes.optimise.drop_hints import drop_retirement
 from cubelet._passes.optimise.drop_notes import drop_notes
+from cubelet._passes.optimise.fault_exits import hide_fault_exits, restore_fault_exits
 from cubelet._passes.optimise.hoist import hoist
 from cubelet._passes.optimise.known_sizes import substitute_known_sizes
 from cubelet._passes.optimise.narrow_division import multiply_narrow_dividends
@@ -58,6 +61,8 @@ class Traits(NamedTuple):
     """Roughly how many of a unit's values fit in registers."""
     has_calls: bool = False
     """Whether the emitter can write a function once and call it."""
+    versions_checks: bool = False
+    """Whether it versions the code for its checks, and runs `restore_exits` after that."""
     matrices: type[Lowering] = Lowering
     """How matrix and pipeline operations are expanded."""
 
@@ -90,7 +95,10 @@ def optimise(pipeline: Pipeline, traits: Traits) -> None:
     stage("unroll", lambda k: unroll_vectors(k, traits.widest_vector(k)))
     stage("calls", lambda k: call_math(k, functions), optimise_functions)
     stage(
-        "single_exit", lambda k: drop_retirement(k, traits.barriers_count_units), make_single_exit
+        "single_exit",
+        *[lambda k: hide_fault_exits(k, traits.barriers_count_units)] * traits.versions_checks,
+        lambda k: drop_retirement(k, traits.barriers_count_units),
+        make_single_exit,
     )
     stage("scans", lambda k: expand_scans(k, pipeline.target.plane_dim))
     stage("simplify", substitute_known_sizes, simplify, remove_dead_code)
@@ -106,3 +114,9 @@ def optimise(pipeline: Pipeline, traits: Traits) -> None:
 
         stage("fold_axes", fold_short_axes)
     stage("hoist", hoist, choose_axis)
+
+
+def restore_exits(kernel: Kernel) -> None:
+    if contains(kernel, machine.stop_unless):
+        restore_fault_exits(kernel)
+        make_single_exit(kernel)

@@ -46,6 +46,8 @@ interleave = Opcode("interleave", (), None, Effect.CONTROL, detail=int)
 """Runs `detail` coroutines of its region, whose parameter numbers them. They switch at `pause`."""
 pause = Opcode("pause", (INDEX,), OWN, Effect.ORDER)
 """Waits until the other coroutines have paused or ended, and sums their i32 operands."""
+stop_unless = Opcode("stop_unless", (BOOL,), None, Effect.REPORT)
+"""Ends the unit if the flag is false, which is only so where a fault has just been recorded."""
 poll = Opcode("poll", (), None, Effect.REPORT, detail=int)
 """Counts `detail` units of work, and after enough of them lets a signal stop the launch."""
 is_private = Opcode("is_private", (), OWN, detail=int)

@@ -13,7 +13,7 @@ from itertools import pairwise, zip_longest
 
 from cubelet._ir import ops
 from cubelet._ir.builder import FALSE, TRUE, Builder
-from cubelet._ir.nodes import Constant, Kernel, Label, Op, Region, Undefined, Value
+from cubelet._ir.nodes import Constant, Flag, Kernel, Label, Op, Region, Undefined, Value
 from cubelet._records import dataclass
 
 # Each exit in a sequence nests the rest one deeper, so longer sequences are cut into groups.
@@ -129,7 +129,11 @@ class _Lowering:
         if op.code is ops.if_:
             second = op.regions[1]
             return self.branch(
-                op.operands[0], lambda: self.region(first), lambda: self.region(second), op.results
+                op.operands[0],
+                lambda: self.region(first),
+                lambda: self.region(second),
+                op.results,
+                op.flags & Flag.LIKELY,
             )
         if op.code is ops.loop:
             return self.loop(op)
@@ -146,13 +150,14 @@ class _Lowering:
         then: Callable[[], _Outcome],
         otherwise: Callable[[], _Outcome],
         named: Sequence[Value] = (),
+        flags: int = 0,
     ) -> _Outcome:
         builder, regions, location = self.builder, (Region(), Region()), self.builder.location
         with builder.inside(regions[0]):
             first = then()
         with builder.inside(regions[1]):
             second = otherwise()
-        op = Op(ops.if_, [condition], location=location, regions=regions)
+        op = Op(ops.if_, [condition], flags=flags, location=location, regions=regions)
         for region in regions:
             region.ops.append(Op(ops.yield_, []))
 

@@ -42,6 +42,8 @@ def hoist(kernel: Kernel) -> None:
             if owner.code is ops.loop or owner.code is machine.interleave:
                 if op.code is ops.load and _may_change(op, inside[owner], inside[kernel]):
                     break
+                if op.code is ops.require and machine.stop_unless in inside[owner].codes:
+                    break  # The unit may end before it reaches this check.
                 target = depth - 1
             elif not is_pure or cost(op) > 1 or levels[depth].is_rare:
                 break

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from cubelet._ir import ops
+from cubelet._ir import machine, ops
 from cubelet._ir.nodes import Buffer, Kernel, Op, Region, Space, Value
 from cubelet._ir.opcode import Effect
 from cubelet._ir.rewriting import clone_op
@@ -20,7 +20,8 @@ Indices = Mapping[int, Value]
 
 def needs_its_own_unit(op: Op) -> bool:
     is_local = isinstance(op.detail, Buffer) and op.buffer.space is Space.LOCAL
-    return is_local or op.code.effect in (Effect.CONVERGENT, Effect.ORDER)
+    is_ordered = op.code.effect in (Effect.CONVERGENT, Effect.ORDER)
+    return is_local or is_ordered or op.code is machine.stop_unless
 
 
 def differing_along(kernel: Kernel, axes: Collection[int]) -> set[Value]:

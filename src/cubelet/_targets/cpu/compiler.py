@@ -14,7 +14,7 @@ from cubelet._codegen.llvm.arithmetic import RULES
 from cubelet._codegen.llvm.toolchain import Processor
 from cubelet._codegen.program import Program
 from cubelet._compiler.pipeline import Pipeline
-from cubelet._compiler.stages import Traits, optimise
+from cubelet._compiler.stages import Traits, optimise, restore_exits
 from cubelet._ir import types
 from cubelet._ir.machine import Quorum
 from cubelet._ir.nodes import Kernel, Op, Registers
@@ -50,7 +50,10 @@ def compile_kernel(pipeline: Pipeline) -> Artifact:
     kernel, host, half = pipeline.kernel, toolchain.host(), frozenset({types.f16})
     hardware = Hardware(half, half) if host.converts_f16 else Hardware()
     kernel.registers = Registers(power_of_two_within(host.register_bits), host.has_masked_access(1))
-    optimise(pipeline, Traits(hardware, widest_for_cpu, registers=32, has_calls=True))
+    optimise(
+        pipeline,
+        Traits(hardware, widest_for_cpu, registers=32, has_calls=True, versions_checks=True),
+    )
     arrays = AtomicArrays(kernel)
     if pipeline.stages is not None:
         pipeline.remarks |= arrays.remarks()
@@ -66,7 +69,7 @@ def compile_kernel(pipeline: Pipeline) -> Artifact:
         else Quorum.ACTIVE
     )
     pipeline.stage("early_checks", lambda k: check_early(k, quorum))
-    pipeline.stage("polls", add_polls, drop_counter_bounds)
+    pipeline.stage("polls", add_polls, restore_exits, drop_counter_bounds)
     vectorise: Callable[[Kernel], None] = form_gangs
     if cost is None:
         width, vectorise = _plan_loops(pipeline, width, host)
