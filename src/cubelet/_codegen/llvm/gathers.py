@@ -58,7 +58,12 @@ def _scalars(w: Writer, offsets: Term) -> list[Term]:
     type = offsets.type
     if type.bits != 32 or type.lanes < 4:
         return vectors.scalars(w, offsets)
-    pairs = w.convert("bitcast", offsets, types.i64.vector(type.lanes // 2))
+    # LLVM 22 can conclude from constant lanes that a pair fits in its low half, and then indexes by
+    # the whole pair. It does not reason through a fence.
+    fenced = w.convert("bitcast", offsets, types.f64.vector(type.lanes // 2))
+    function = f"llvm.arithmetic.fence.{mangle(fenced.spelling)}"
+    fenced = w.value(fenced.type, w.call(fenced.spelling, function, fenced))
+    pairs = w.convert("bitcast", fenced, fenced.type.of(types.i64))
     return [
         w.resize(half, type.scalar)
         for pair in vectors.scalars(w, pairs)
