@@ -80,6 +80,7 @@ class _Writer:
         last, length = self.indices[-1], self.outer[-1]
         own = [last] * 7 + [f"({last} + 5) % {length}", f"{length - 1} - {last}", "shuffled"]
         shared = [f"min({last} + 1, {length - 1})", f"{last} // 2", f"{last} // 256", "3"]
+        shared += [f"({last} + 1) // 2", f"({last} + 2) // 4"]
         return self.pick(own + shared * is_input)
 
     def element(self, name: str, field: str) -> str:
@@ -100,6 +101,7 @@ class _Writer:
         own = field if self.has_axis else self.any_field(field)
         leaves = [self.element(name, self.any_field(field)) for name in self.inputs] * 2
         leaves += [self.element(self.pick(self.outputs), own)] * 2
+        leaves += [f"table[codes[{self.indices[-1]}]]"] * self.chance(0.5)
         leaves += [f"weights[{field}]", f"cb.{self.type}({field})", f"cb.{self.type}(i % 7)"]
         return self.pick(leaves + self.variables)
 
@@ -147,6 +149,10 @@ class _Writer:
     def case(self) -> Case:
         self.fill("weights", self.fields)
         self.arguments |= {"weights": "weights_", "count": str(self.pick((0, 1, 2, 3)))}
+        self.fill("table", 256 - 6 * self.is_faulty)
+        self.buffers["codes_"] = f"fill('uint8', {self.outer[-1]}, 1)"
+        codes = f"codes_.astype({self.pick(('uint8', 'int32', 'int64'))!r})"
+        self.arguments |= {"table": "table_", "codes": codes}
         names = self.indices + ["k"] * self.has_axis
         lines = [f"{name} = cb.index({axis})" for axis, name in enumerate(names)]
         lines += [f"shuffled = {self.indices[-1]} * 11 % {self.outer[-1]}", "total = weights[0]"]

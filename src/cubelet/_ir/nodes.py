@@ -227,6 +227,8 @@ class Registers(NamedTuple):
     """A power of two."""
     has_masks: bool = False
     """Whether masked loads and stores of any size of element are about as fast as plain ones."""
+    has_gathers: bool = False
+    """Whether a gather instruction is faster than a load for each lane."""
 
 
 @dataclass(eq=False, slots=True)

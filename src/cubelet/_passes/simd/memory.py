@@ -23,6 +23,7 @@ from cubelet._passes.simd.lanes import (
     is_certain,
     is_uniform,
 )
+from cubelet._passes.simd.lookups import look_up
 
 # Up to this stride, a load reads the whole span and picks its elements with a shuffle.
 _WIDEST_STRIDE = 4
@@ -34,6 +35,7 @@ _Access = Callable[[Lanes, Lanes], Sequence[Value] | None]
 class Memory:
     def __init__(self, kernel: Kernel, gang: Gang) -> None:
         self.gang = gang
+        self.reloads_indices = kernel.registers.bits and not kernel.registers.has_gathers
         self.records = None
         if kernel.registers.bits and any(map(self._is_strided, kernel.walk())):
             with unforked():
@@ -59,6 +61,8 @@ class Memory:
                         op, guess, lambda at, test: [self._load(op.buffer, type, at, test)]
                     )
                 )
+            if self.reloads_indices and (found := look_up(gang, op)):
+                return Varying(found)
             # A misaligned load of a whole vector would defeat store-to-load forwarding.
             is_aligned = gang.multiples[op.operands[0]] % gang.width == 0
             return Varying(self._load(op.buffer, type, offset, guard, keeps_mask=not is_aligned))

@@ -13,7 +13,7 @@ from cubelet._ir import machine, ops, types
 from cubelet._ir.builder import TRUE
 from cubelet._ir.nodes import Constant, Flag, Kernel, Op, Region, Value
 from cubelet._ir.types import Type
-from cubelet._passes.analysis.places import MOST_FIELDS
+from cubelet._passes.analysis.places import MOST_FIELDS, place_of
 from cubelet._passes.simd.arithmetic import pick
 from cubelet._passes.simd.interleaving import Network
 from cubelet._passes.simd.lanes import EVERYONE, Gang, Lanes, Linear, Varying, is_certain
@@ -27,8 +27,11 @@ class _Record(NamedTuple):
     """Each with the number of its field, of which the least is 0."""
     stride: int | None
     """The distance between the units' records, if wide accesses are to be tried."""
-    is_rare: bool
+    is_rare: bool = False
     """Whether it is in the code that keeps its checks, where gangs are seldom full."""
+
+    repeats: int = 1
+    """How many neighbouring units read each record, as two do in `x[i // 2]`."""
 
     @property
     def fields(self) -> list[int]:
@@ -47,19 +50,22 @@ class Records:
 
     def _find(self, region: Region, is_rare: bool) -> None:
         for neighbours in find_neighbours(region):
-            for accesses, stride in self._divide(neighbours):
-                self._records |= dict.fromkeys(accesses, _Record(accesses, stride, is_rare))
+            for record in self._divide(neighbours):
+                self._records |= dict.fromkeys(record.accesses, record._replace(is_rare=is_rare))
         for op in region.ops:
             for number, inner in enumerate(op.regions):
                 vote = op.operands[0].source if number else None
                 self._find(inner, is_rare or (vote is not None and vote.code is machine.unanimous))
 
-    def _divide(self, neighbours: Neighbours) -> Iterator[tuple[Neighbours, int | None]]:
+    def _divide(self, neighbours: Neighbours) -> Iterator[_Record]:
         """Divide neighbours into records that do not overlap those of the next unit."""
         op = next(iter(neighbours))
         stride = self._gang.usual_strides[op.operands[0]]
         if stride in (-1, 0, 1):
             return
+        repeats = 1
+        if stride is None and op.code is ops.load:
+            stride, repeats = self._repeated_stride(op) or (None, 1)
         span = min(abs(stride or MOST_FIELDS), MOST_FIELDS)
         left = sorted(set(neighbours.values())) if not op.buffer.element.is_bool else []
         while left:
@@ -67,9 +73,19 @@ class Records:
             left = left[len(fields) :]
             accesses = {each: at - lowest for each, at in neighbours.items() if at in fields}
             if stride and self._is_dense_enough(op, stride, len(fields)):
-                yield accesses, stride
+                yield _Record(accesses, stride, repeats=repeats)
             elif len(fields) > 1:
-                yield accesses, None
+                yield _Record(accesses, None)
+
+    def _repeated_stride(self, op: Op) -> tuple[int, int] | None:
+        """The stride and the repeats of an offset like `3 * (i // 2)`, for a power of two."""
+        strides, place = self._gang.usual_strides, place_of(op)
+        assert place is not None
+        match [(term.source, factor) for term, factor in place.row.terms if strides[term] != 0]:
+            case [(Op(ops.shift_right, [index, Constant(int(bits))]), factor)]:
+                if strides[index] == 1 and 0 < bits < self._gang.width.bit_length() - 1:
+                    return factor, 1 << bits
+        return None
 
     def _is_dense_enough(self, op: Op, stride: int, fields: int) -> bool:
         lanes = self._network(op.buffer.element).lanes
@@ -77,19 +93,22 @@ class Records:
             longest = max(4, fields * max(1, lanes // 2))
         else:  # the gaps must be left alone
             longest = fields * max(1, min(4, lanes // 2)) if self._registers.has_masks else fields
-        return 1 < stride <= min(longest, MOST_FIELDS)
+        return 0 < stride <= min(longest, MOST_FIELDS)
 
-    def _network(self, type: Type) -> Network:
-        gang = self._gang
+    def _network(self, type: Type, repeats: int = 1) -> Network:
+        width = self._gang.width // repeats
         return Network(
-            gang.builder, gang.width, min(gang.width, self._registers.bits // 8 // type.size)
+            self._gang.builder, width, min(width, self._registers.bits // 8 // type.size)
         )
 
     def load(self, op: Op) -> Value | None:
         """The result of a load, or None if it is in no record."""
         record = self._records.get(op)
         if record and op is next(iter(record.accesses)):
-            found = self._access(op, record, self._load_slabs, self._load_short)
+            if record.repeats > 1:
+                found = self._load_repeated(op, record)
+            else:
+                found = self._access(op, record, self._load_slabs, self._load_short)
             columns = dict(zip(record.fields, found, strict=True))
             self._columns |= {each: columns[field] for each, field in record.accesses.items()}
         return self._columns.pop(op, None)
@@ -148,8 +167,8 @@ class Records:
             yield mask
 
     def _load_slabs(self, op: Op, record: _Record, start: Value, wanted: Lanes) -> list[Value]:
-        gang, stride, width = self._gang, record.stride or 1, self._gang.width
-        type, end = gang.widened(op.result.type), stride * (width - 1) + record.fields[-1] + 1
+        gang, stride, width = self._gang, record.stride or 1, self._gang.width // record.repeats
+        type, end = op.result.type.vector(width), stride * (width - 1) + record.fields[-1] + 1
 
         def load(position: int, mask: Value) -> Value:
             offset = gang.emit(ops.add, start, position)
@@ -166,9 +185,46 @@ class Records:
             return slabs
 
         slabs = self._masked_unless_whole(record, wanted, load_all)
-        columns = self._network(type).columns(slabs)
+        columns = self._network(type, record.repeats).columns(slabs)
         self._loaded |= {column: (slabs, field) for field, column in enumerate(columns)}
         return [columns[field] for field in record.fields]
+
+    def _load_repeated(self, op: Op, record: _Record) -> Sequence[Value]:
+        """A gang that starts amid a record's repeats spans one more record than it would otherwise.
+
+        So one run of records starts with the first lane's, and another ends with the last lane's.
+        """
+        gang, emit, stride = self._gang, self._gang.emit, record.stride or 1
+        offsets, wanted = (
+            gang.vector(gang[op.operands[0]]),
+            gang.both(gang.mask, gang[op.operands[1]]),
+        )
+        units = [lane // record.repeats for lane in range(gang.width)]
+        steps = Constant(tuple(unit * stride for unit in units), offsets.type)
+        last = emit(ops.extract, offsets, gang.width - 1)
+        starts = emit(ops.extract, offsets, 0), emit(ops.sub, last, units[-1] * stride)
+        is_early, is_late = (
+            emit(ops.eq, offsets, emit(ops.add, gang.vector(Linear(start)), steps))
+            for start in starts
+        )
+
+        def from_runs() -> list[Value]:
+            firsts = (emit(ops.sub, start, record.accesses[op]) for start in starts)
+            runs = [self._load_slabs(op, record, first, EVERYONE) for first in firsts]
+            return [
+                emit(ops.select, is_early, *(pick(emit, [column], units) for column in pair))
+                for pair in zip(*runs, strict=True)
+            ]
+
+        # Runs at most one record apart lie wholly between the first lane's record and the last's.
+        apart = emit(ops.in_bounds, emit(ops.sub, starts[1], starts[0]), stride + 1)
+        is_right = gang.both(Varying(emit(ops.or_, is_early, is_late)), wanted)
+        return gang.builder.branch(
+            emit(ops.and_, apart, gang.everywhere(is_right)),
+            from_runs,
+            lambda: self._load_short(op, record),
+            Flag.LIKELY,
+        )
 
     def _stored(self, record: _Record) -> dict[int, Value]:
         gang = self._gang

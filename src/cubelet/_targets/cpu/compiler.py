@@ -49,7 +49,9 @@ from cubelet._targets.interface import Artifact
 def compile_kernel(pipeline: Pipeline) -> Artifact:
     kernel, host, half = pipeline.kernel, toolchain.host(), frozenset({types.f16})
     hardware = Hardware(half, half) if host.converts_f16 else Hardware()
-    kernel.registers = Registers(power_of_two_within(host.register_bits), host.has_masked_access(1))
+    kernel.registers = Registers(
+        power_of_two_within(host.register_bits), host.has_masked_access(1), host.has_fast_gathers
+    )
     optimise(
         pipeline,
         Traits(hardware, widest_for_cpu, registers=32, has_calls=True, versions_checks=True),
