@@ -133,7 +133,7 @@ def test_casts_between_integers_wrap(device, operands, name):
     check_expressions(device, operands, (name,), [(a,) for a in edge_values(name)], table)
 
 
-# NVIDIA's Vulkan driver got the next three wrong.
+# NVIDIA's Vulkan driver got the next four wrong.
 
 
 @pytest.mark.parametrize("narrow", [cb.i32, cb.i64])
@@ -156,6 +156,18 @@ def test_the_low_half_of_a_float_made_a_wide_integer(device):
     out = np.ones(3, np.int32)
     low_halves.over(3)(np.float32([2.0**63, 2.0**33 + 1024, 5]), out)
     assert out.tolist() == [0, 1024, 5]
+
+
+def test_a_wide_remainder_plus_a_constant(device):
+    @device.kernel(int_bits=64)
+    def wrapped(out):
+        z, y, x = cb.ABSOLUTE_POS_Z, cb.ABSOLUTE_POS_Y, cb.ABSOLUTE_POS_X
+        if y < out.shape[1]:
+            out[z][y][x] = (cb.UNIT_POS_Y + 9) % out.shape[2]
+
+    out = np.zeros((5, 2, 9), np.float32)
+    wrapped[1, (3, 3, 5)](out)
+    assert out[:, :, :3].tolist() == [[[0, 0, 0], [1, 1, 1]]] * 5
 
 
 def test_the_high_product_of_the_least_integers_abs(device):

@@ -95,16 +95,16 @@ def pin_integers(kernel: Kernel) -> None:
     """Work around bugs of NVIDIA's driver.
 
     It drops a negation that it fuses with `min` or `max`. It miscompiles a sum of u64 that is
-    compared with one of its own terms. In 64 bits, it may take `x & 1` for 1, and it assumes that
-    `abs` is never negative, though that of the least integer is.
+    compared with one of its own terms. In 64 bits, it may take `x & 1` for 1, it miscompiles sums
+    of a remainder, and it assumes that `abs` is never negative, though the least integer's is.
     """
 
     def rule(builder: Builder, op: Op) -> Replacement:
         match op:
             case Op(ops.neg, [value]) | Op(ops.sub, [Constant(0), value]) if value.type.is_integer:
                 return builder.emit(machine.pin, builder.emit(ops.neg, value))
-            case Op(ops.abs_ | ops.and_ | ops.cast) if _is_wide_integer(op.result):
-                if op.code is ops.abs_ or _is_lowest_bit(op.result):
+            case Op(ops.abs_ | ops.trunc_mod | ops.and_ | ops.cast) if _is_wide_integer(op.result):
+                if op.code in (ops.abs_, ops.trunc_mod) or _is_lowest_bit(op.result):
                     result = builder.emit(op.code, *op.operands, type=op.result.type)
                     return builder.emit(machine.pin, result)
         for place, value in enumerate(op.operands if op.code in (ops.min_, *_ORDERINGS) else ()):
