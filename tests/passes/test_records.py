@@ -79,6 +79,32 @@ def test_the_same_arithmetic_on_every_field_needs_no_shuffle():
     assert "store" in code and not re.search(r"f32x\d+ = shuffle", code)
 
 
+@pytest.mark.parametrize("width", [3, 4])
+def test_a_flat_index_that_is_taken_apart_is_linear_again(width):
+    @cb.kernel
+    def subtract(x, out):
+        i, n = cb.index(), x.shape[1]
+        out[i // n, i - i // n * n] -= x[i // n, i % n]
+
+    x, out = numbers(ROWS, width), np.zeros((ROWS, width), np.float32)
+    subtract.over(x.size)(x, out)
+    np.testing.assert_array_equal(out, -x)
+    assert "gather" not in [each.kind for each in subtract.over(x.size).compile(x, out).remarks]
+
+
+@pytest.mark.parametrize("shift", [0, 1, 3])
+def test_units_that_share_a_row_load_it_wide(shift):
+    @cb.kernel
+    def enlarge(x, out, shift):
+        i = cb.index()
+        out[i] = x[(i + shift) // 4, 0] - 2 * x[(i + shift) // 4, 2]
+
+    x, out = numbers(ROWS, 3), numbers(4 * ROWS - shift)
+    enlarge.over(len(out))(x, out, shift)
+    np.testing.assert_array_equal(out, np.repeat(x[:, 0] - 2 * x[:, 2], 4)[shift:])
+    assert "gather" not in [k.kind for k in enlarge.over(9).compile(x, out, shift).remarks]
+
+
 def test_a_gathered_point_is_one_load(monkeypatch):
     @cb.kernel
     def take(points, at, out):

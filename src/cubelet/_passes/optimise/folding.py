@@ -78,12 +78,32 @@ def _exponent(number: Any) -> int | None:
 
 def _add(builder: Builder, op: Op) -> Replacement:
     value, amount = op.operands[0], _number(op.operands[1])
-    if not value.type.is_integer or amount is None:
+    if not value.type.is_integer:
         return None
+    if amount is None:
+        return _undivided(*op.operands) or _undivided(*op.operands[::-1])
     match value.source:
         case Op(ops.add, [inner, Constant(int(first))]):
             return builder.emit(ops.add, inner, first + amount)
     return value if amount == 0 else None
+
+
+def _undivided(product: Value, rest: Value) -> Value | None:
+    """`i`, if these are `i // n * n` and `i % n`, as in the offset of `x[i // 3, i % 3]`."""
+    left, right = product.source, rest.source
+    if left is None or right is None or left.code is not ops.mul:
+        return None
+    if right.code is ops.sub and right.operands[1] is product:
+        return right.operands[0]
+    quotient, divisor = left.operands[0].source, _number(left.operands[1])
+    if quotient is None or not divisor or len(quotient.operands) != 2 or len(right.operands) != 2:
+        return None
+    found = [(each.code, _number(each.operands[1])) for each in (quotient, right)]
+    forms = [[(ops.floor_div, divisor), (ops.floor_mod, divisor)]]
+    if (bits := _exponent(divisor)) is not None:
+        forms.append([(ops.shift_right, bits), (ops.and_, divisor - 1)])
+    is_pair = quotient.operands[0] is right.operands[0] and found in forms
+    return right.operands[0] if is_pair else None
 
 
 def _sub(builder: Builder, op: Op) -> Replacement:
