@@ -10,7 +10,7 @@ from cubelet._passes.simd.axis import strides_along
 from cubelet._passes.simd.width import power_of_two_within
 
 # A gang's records in one array should fill no more registers than this, or they are spilled.
-_MOST_REGISTERS = 12
+_MOST_REGISTERS = 8
 
 
 def width_for_rows(kernel: Kernel, width: int) -> int:
