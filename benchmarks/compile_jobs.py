@@ -1,4 +1,4 @@
-"""The work that `compile_time` times, each job in a process of its own.
+"""The work that `compile_time` times, each job in a process and a folder of its own.
 
 A job checks its result, and gives CPU seconds by the name of a table row. It uses only public
 names, since it also runs on older source trees. Libraries are imported as a job needs them,
@@ -9,7 +9,6 @@ import importlib.util
 import json
 import statistics
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -41,6 +40,23 @@ def launch(T, w):
     for i in range(len(T)):
         """,
 }
+
+STENCIL = """
+import math
+import cubelet as cb
+
+@cb.kernel
+def blur(x, out):
+    i, j = cb.index(0), cb.index(1)
+    total = 0.0
+    for down in range(-2, 3):
+        for across in range(-2, 3):
+            total += x[cb.clamp(i + down, 0, len(x) - 1), cb.clamp(j + across, 0, x.shape[1] - 1)]
+    out[i, j] = math.tanh(total / 25)
+
+def launch(x, out):
+    blur.over(x.shape)(x, out)
+"""
 
 SMALL_KERNEL = {
     "cubelet": """
@@ -94,17 +110,16 @@ class Library:
 
     def first_launch(self, name, source, *arrays):
         """The seconds to define, compile and run the kernel in `source`, and its module."""
-        with tempfile.TemporaryDirectory() as directory:
-            path = Path(directory, f"{name}.py")
-            path.write_text(source)
-            specification = importlib.util.spec_from_file_location(name, path)
-            module = sys.modules[name] = importlib.util.module_from_spec(specification)
+        path = Path(f"{name}.py").resolve()  # the same in the second process, as the cache needs
+        path.write_text(source)
+        specification = importlib.util.spec_from_file_location(name, path)
+        module = sys.modules[name] = importlib.util.module_from_spec(specification)
 
-            def work():
-                specification.loader.exec_module(module)
-                module.launch(*arrays)
+        def work():
+            specification.loader.exec_module(module)
+            module.launch(*arrays)
 
-            return self.seconds(work), module
+        return self.seconds(work), module
 
 
 def cpu_time():
@@ -140,6 +155,34 @@ def attention(library):
     return first_call(library, "attention", (1, 2, 128, 64), 3, reference)
 
 
+def softmax(library):
+    def reference(x):
+        return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+
+    return first_call(library, "softmax", (256, 512), 1, reference)
+
+
+def sort(library):
+    return first_call(library, "sort", (50_000,), 1, np.sort)
+
+
+def convolution(library):
+    def reference(x, weight):
+        return np.einsum("nchw,fchw->nf", x, weight)[:, :, None, None]
+
+    return first_call(library, "conv2d", (32, 32, 3, 3), 2, reference)
+
+
+def stencil(library):
+    """A user's own kernel, whose first launch also loads the compiler or the cache."""
+    x = np.random.default_rng(0).random((64, 64), np.float32)
+    arrays = library.put(x), library.put(np.zeros_like(x))
+    seconds, _ = library.first_launch("stencil", STENCIL, *arrays)
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, 2, "edge"), (5, 5))
+    require_close("The stencil", library.get(arrays[1]), np.tanh(windows.mean((2, 3))), 1e-5)
+    return {"The first launch of a stencil": seconds}
+
+
 def reactions(library):
     """The Arrhenius rates of a chemical mechanism in f64, written out a line for each reaction."""
     generator = np.random.default_rng(0)
@@ -173,7 +216,10 @@ def small(library):
     return {"A new small kernel in a warm process": statistics.median(times[1:])}
 
 
-JOBS = {job.__name__: job for job in (matmul, attention, reactions, small)}
+JOBS = {
+    job.__name__: job
+    for job in (matmul, attention, softmax, sort, convolution, stencil, reactions, small)
+}
 
 if __name__ == "__main__":
     job, name, device = sys.argv[1:]

@@ -22,7 +22,7 @@ from benchmarks.harness import OURS
 ROOT = Path(__file__).resolve().parent.parent
 OTHER = "The other tree"
 # Each of these jobs runs a second time, with the cache that its first process left.
-CACHED = ("matmul", "attention")
+CACHED = ("matmul", "attention", "softmax", "sort", "convolution", "stencil")
 PEERS = {("reactions", "cpu"): "numba", ("small", "cuda"): "triton"}
 
 

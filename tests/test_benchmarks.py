@@ -93,7 +93,8 @@ def test_latencies_check_their_results():
         latency.new_process("assert False")
 
 
-def test_compile_jobs_check_their_results(monkeypatch):
+def test_compile_jobs_check_their_results(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(compile_jobs, "SMALL_KERNELS", 1)
     monkeypatch.setattr(compile_jobs, "REACTIONS", 2)
     library = compile_jobs.Library("cubelet", "cpu")
