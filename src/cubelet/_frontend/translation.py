@@ -17,7 +17,6 @@ from cubelet._frontend.intrinsics import (  # noqa: F401
     cooperation,
     language,
     mathematics,
-    matrices,
     methods,
     numerics,
     rounding,

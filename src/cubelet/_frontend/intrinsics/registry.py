@@ -5,13 +5,17 @@ Decorate a function with `@lowers(signature)` to add one.
 
 from __future__ import annotations
 
+import functools
+import importlib
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from types import FunctionType
 from typing import TypeVar
 
 from cubelet._frontend.building.values import Object
 from cubelet._frontend.python.context import Context
 from cubelet._lang.host import public_name
+from cubelet._locks import unforked
 from cubelet._records import dataclass
 
 Lowering = TypeVar("Lowering", bound=Callable[..., Object])
@@ -64,4 +68,13 @@ def lowers(*functions: Callable[..., object]) -> Callable[[Lowering], Lowering]:
 def find(function: object) -> Intrinsic | None:
     if isinstance(function, Intrinsic):
         return function
+    if type(function) is FunctionType and str(function.__module__).startswith("cubelet._matrix"):
+        _register_matrices()
     return _INTRINSICS.get(id(function), (None, None))[1]
+
+
+@functools.cache
+def _register_matrices() -> None:
+    """Most kernels have no matrices, and need not wait for these imports."""
+    with unforked():
+        importlib.import_module("cubelet._frontend.intrinsics.matrices")
