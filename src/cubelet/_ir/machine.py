@@ -33,8 +33,9 @@ class Quorum(Enum):
 
 task_bound = Opcode("task_bound", (), OWN, detail=int)
 """An i64 bound of the tasks that a CPU thread runs: the first if `detail` is 0, else the end."""
-gang = Opcode("gang", (INDEX,), None, Effect.CONTROL)
-"""Runs its region for `kernel.gang` units at once, or for as many as the operand if fewer."""
+gang = Opcode("gang", (INDEX,), None, Effect.CONTROL, detail=bool | None)
+"""Runs its region for `kernel.gang` units at once, or for as many as the operand if fewer. If
+`detail` is true, they are always fewer."""
 lane = Opcode("lane", (), OWN)
 """The unit's position in its `gang`."""
 unanimous = Opcode("unanimous", (BOOL,), OWN, Effect.CONVERGENT, detail=Quorum)

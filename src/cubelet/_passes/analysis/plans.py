@@ -28,6 +28,8 @@ class Plan(Enum):
     """A kernel is compiled for the short last axes of its arrays and launch, however few rows."""
     TILED = auto()
     """A loop-free kernel that accesses an array across its rows works on a tile at a time."""
+    SEGMENTS = auto()
+    """A loop-free kernel's rows are cut into segments and streamed, however short they are."""
     PRIVATE_COPIES = auto()
     """Each thread does its atomics on a copy of the array, and the copies are merged."""
     LOCKED_ATOMICS = auto()

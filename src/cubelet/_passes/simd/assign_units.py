@@ -15,24 +15,18 @@ from cubelet._ir.nodes import Flag, Kernel, Op, Region, Value
 from cubelet._ir.rewriting import Replacement, Rewriter
 from cubelet._passes.analysis.effects import BARRIER_CODES
 
+Range = tuple[Value, Value]
+"""A first value, and the end."""
+
 
 def lay_out_for_cpu(kernel: Kernel, gang: int) -> None:
     """A thread runs a range of tasks, and each cube gang by gang."""
-    layout = _Layout(kernel, gang)
-    builder = layout.builder
-    first, end = (builder.emit(machine.task_bound, type=types.i64, detail=k) for k in (0, 1))
-    if kernel.cube_dim:
-        _count(builder, first, end, layout.cube_on_cpu)
-    elif kernel.rank > 1:
-        layout.rows_on_cpu(first, end)
-    else:
-        layout.part_of_row_on_cpu([], first, end)
-    builder.do(ops.yield_)
+    Layout(kernel, gang).on_cpu()
 
 
 def lay_out_for_gpu(kernel: Kernel, gang: int, threads: int) -> None:
     """A thread is one unit of a cube, or one gang under `.over`, with `threads` to a block."""
-    layout = _Layout(kernel, gang)
+    layout = Layout(kernel, gang)
     builder, int_type = layout.builder, kernel.int_type
     thread = builder.emit(ops.unit_position, type=int_type)
     cube = [builder.emit(ops.cube_position, type=int_type, detail=axis) for axis in range(3)]
@@ -76,7 +70,7 @@ def _unravel(builder: Builder, number: Value, extents: Sequence[Value | int]) ->
     return [builder.cast(digit, type) for digit in (number, *reversed(digits))]
 
 
-class _Layout(Rewriter):
+class Layout(Rewriter):
     def __init__(self, kernel: Kernel, gang: int) -> None:
         self.body, kernel.body, kernel.gang = kernel.body, Region(), gang
         super().__init__(kernel)
@@ -102,40 +96,72 @@ class _Layout(Rewriter):
         padded = builder.emit(ops.add, builder.cast(last, type.unsigned), self.kernel.gang - 1)
         return [*outer, builder.cast(builder.emit(ops.trunc_div, padded, self.kernel.gang), type)]
 
+    def on_cpu(self) -> None:
+        builder, kernel = self.builder, self.kernel
+        first, end = (builder.emit(machine.task_bound, type=types.i64, detail=k) for k in (0, 1))
+        if kernel.cube_dim:
+            _count(builder, first, end, self.cube_on_cpu)
+        elif kernel.rank > 1:
+            self.rows_on_cpu(first, end)
+        else:
+            self.part_of_row_on_cpu([], first, end)
+        builder.do(ops.yield_)
+
     def rows_on_cpu(self, first: Value, end: Value) -> None:
+        """Loop over blocks, each a part of one row or else whole rows that differ in one index.
+
+        The rows of a block then share its divisions, and the tests of its columns.
+        """
         builder, emit = self.builder, self.builder.emit
         extents = [builder.cast(extent, types.i64) for extent in self.task_extents()]
 
-        def one_row(task: Value) -> tuple[Value, list[Value], list[Value]]:
-            *row, column = _unravel(builder, task, extents)
-            count = emit(ops.min_, emit(ops.sub, extents[-1], column), emit(ops.sub, end, task))
-            self.part_of_row_on_cpu(row, column, emit(ops.add, column, count))
-            following = emit(ops.add, task, count)
+        def one_block(task: Value) -> tuple[Value, list[Value], list[Value]]:
+            *outer, row, column = _unravel(builder, task, extents)
+            left = emit(ops.sub, end, task)
+            count = emit(ops.min_, emit(ops.sub, extents[-1], column), left)
+            whole = emit(
+                ops.min_, _unravel(builder, left, extents[-2:])[0], emit(ops.sub, extents[-2], row)
+            )
+            rows = emit(ops.select, emit(ops.eq, count, extents[-1]), whole, 1)
+            self.block_on_cpu(
+                outer, (row, emit(ops.add, row, rows)), (column, emit(ops.add, column, count))
+            )
+            following = emit(ops.add, task, emit(ops.mul, rows, count))
             return emit(ops.lt, following, end), [following], []
 
-        builder.loop([first], one_row)
+        builder.loop([first], one_block)
+
+    def block_on_cpu(self, outer: Sequence[Value], rows: Range, columns: Range) -> None:
+        _count(self.builder, *rows, lambda row: self.part_of_row_on_cpu([*outer, row], *columns))
+
+    def bounds_of_run(self, first: Value, end: Value) -> list[Value]:
+        """The range of indices that a range of a row's gangs covers."""
+        builder, kernel = self.builder, self.kernel
+        extent = builder.cast(kernel.extents[kernel.axis], types.i64)
+        indices = (builder.emit(ops.mul, column, kernel.gang) for column in (first, end))
+        return [builder.cast(builder.emit(ops.min_, k, extent), kernel.int_type) for k in indices]
 
     def part_of_row_on_cpu(self, row: Sequence[Value], first: Value, end: Value) -> None:
         """Loop over consecutive gangs of one row. `run_bound` gives their range of indices."""
-        builder, kernel = self.builder, self.kernel
-        for number, column in enumerate((first, end)) if kernel.rank else ():
-            extent = builder.cast(kernel.extents[kernel.axis], types.i64)
-            bound = builder.emit(ops.min_, builder.emit(ops.mul, column, kernel.gang), extent)
-            self.positions[machine.run_bound, number] = builder.cast(bound, kernel.int_type)
-        _count(builder, first, end, lambda column: self.gang_of_row(row, column))
+        for number, bound in enumerate(self.bounds_of_run(first, end) if self.kernel.rank else ()):
+            self.positions[machine.run_bound, number] = bound
+        _count(self.builder, first, end, lambda column: self.gang_of_row(row, column))
 
     def gang_of_row(self, row: Sequence[Value], column: Value) -> None:
         builder, kernel = self.builder, self.kernel
         start = builder.emit(ops.mul, builder.cast(column, kernel.int_type), kernel.gang)
         last = kernel.extents[kernel.axis] if kernel.rank else constant(1, kernel.int_type)
+        self.gang(
+            builder.emit(ops.sub, last, start),
+            lambda lane: self.place_in_row(row, builder.emit(ops.add, start, lane)),
+        )
 
-        def place(lane: Value) -> None:
-            self.unit = [builder.cast(index, kernel.int_type) for index in row]
-            if kernel.rank:
-                self.unit.insert(kernel.axis % kernel.rank, builder.emit(ops.add, start, lane))
-            self.positions |= {(ops.index, axis): index for axis, index in enumerate(self.unit)}
-
-        self.gang(builder.emit(ops.sub, last, start), place)
+    def place_in_row(self, row: Sequence[Value], index: Value) -> None:
+        kernel = self.kernel
+        self.unit = [self.builder.cast(each, kernel.int_type) for each in row]
+        if kernel.rank:
+            self.unit.insert(kernel.axis % kernel.rank, index)
+        self.positions |= {(ops.index, axis): each for axis, each in enumerate(self.unit)}
 
     def cube_on_cpu(self, task: Value) -> None:
         builder, kernel = self.builder, self.kernel

@@ -9,7 +9,7 @@ import functools
 from collections.abc import Callable, Sequence
 
 from cubelet._ir import flow, machine, ops
-from cubelet._ir.builder import TRUE, Builder, constant
+from cubelet._ir.builder import FALSE, TRUE, Builder, constant
 from cubelet._ir.calls import call
 from cubelet._ir.nodes import Constant, Flag, Kernel, Op, Region, Undefined, Value
 from cubelet._ir.opcode import Effect
@@ -66,7 +66,8 @@ class Vectoriser:
             lane, limit = Linear(constant(0, count.type), 1), Linear(count)
             mask = Test(
                 lambda: gang.emit(ops.lt, gang.vector(lane), gang.vector(limit)),
-                gang.emit(ops.ge, count, gang.width),
+                FALSE if op.detail else gang.emit(ops.ge, count, gang.width),
+                TRUE if op.detail else None,
             )
         self.region(op.regions[0], mask)
 

@@ -42,8 +42,9 @@ class CpuPlatform(Platform):
 
     def cache_key(self) -> object:
         from cubelet._codegen.llvm import toolchain
+        from cubelet._targets.cpu import caches
 
-        return toolchain.host()
+        return toolchain.host(), caches.last_level_bytes()
 
     def model_of(self, device: Device) -> str:
         with unforked():

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from cubelet._codegen.llvm import toolchain
 from cubelet._codegen.llvm.arithmetic import RULES
@@ -39,11 +40,16 @@ from cubelet._passes.simd.width import (
     widest_for_cpu,
     width_for_cpu,
 )
+from cubelet._targets.cpu import caches
 from cubelet._targets.cpu.emitter import CpuEmitter
 from cubelet._targets.cpu.passes.atomic_arrays import AtomicArrays
+from cubelet._targets.cpu.passes.nontemporal import stream_stores
 from cubelet._targets.cpu.passes.polls import add_polls
 from cubelet._targets.cpu.passes.prefetch import prefetch
 from cubelet._targets.interface import Artifact
+
+if TYPE_CHECKING:
+    from cubelet._passes.simd.segments import Segment
 
 
 def compile_kernel(pipeline: Pipeline) -> Artifact:
@@ -65,21 +71,18 @@ def compile_kernel(pipeline: Pipeline) -> Artifact:
         width = _tile(pipeline, crossing, width)
     gangs = -(-math.prod(kernel.cube_dim or ()) // width)
     cost = straight_cost(kernel.body)
-    quorum = (
-        Quorum.RUN
-        if is_streaming(kernel) and not has_partial_gangs(kernel, width)
-        else Quorum.ACTIVE
-    )
-    pipeline.stage("early_checks", lambda k: check_early(k, quorum))
+    segment = _version(pipeline, width, is_straight=cost is not None)
     pipeline.stage("polls", add_polls, restore_exits, drop_counter_bounds)
     vectorise: Callable[[Kernel], None] = form_gangs
     if cost is None:
         width, vectorise = _plan_loops(pipeline, width, host)
-    pipeline.stage("layout", lambda k: lay_out_for_cpu(k, width), simplify, remove_dead_code)
+    pipeline.stage(
+        "layout", lambda k: _lay_out(k, width, segment, host), simplify, remove_dead_code
+    )
     pipeline.stage("forwarding", forward_stores)
     pipeline.stage("gang", vectorise)
     pipeline.stage("cleanup", gather_offsets, simplify, remove_dead_code, hoist)
-    pipeline.stage("prefetch", prefetch, hoist, gather_offsets, remove_dead_code)
+    pipeline.stage("prefetch", prefetch, stream_stores, hoist, gather_offsets, remove_dead_code)
     pipeline.stage(
         "instructions", lambda k: lower_to_instructions(k, RULES, tests_bool_vectors=True)
     )
@@ -99,6 +102,36 @@ def _tile(pipeline: Pipeline, crossing: list[Op], width: int) -> int:
         pipeline.stage("tiles", lambda kernel: tiles.tile(kernel, *found))
         return min(width, tiles.WIDTH)
     return width
+
+
+def _version(pipeline: Pipeline, width: int, is_straight: bool) -> Segment | None:
+    """Give the body a version without checks: for the segments of its rows, if it has any."""
+    segment = None
+
+    def version(kernel: Kernel) -> None:
+        nonlocal segment
+        if is_straight and kernel.rank:
+            with unforked():
+                from cubelet._passes.simd.segments import split_rows
+
+            segment = split_rows(kernel, width)
+        if not segment:
+            is_run = is_streaming(kernel) and not has_partial_gangs(kernel, width)
+            check_early(kernel, Quorum.RUN if is_run else Quorum.ACTIVE)
+
+    pipeline.stage("early_checks", version)
+    return segment
+
+
+def _lay_out(kernel: Kernel, width: int, segment: Segment | None, processor: Processor) -> None:
+    if segment:
+        with unforked():
+            from cubelet._targets.cpu.passes.streaming import lay_out_segments
+
+        # Arm's cores notice a stream of stores by themselves.
+        lay_out_segments(kernel, segment, 0 if processor.is_arm else caches.last_level_bytes())
+    else:
+        lay_out_for_cpu(kernel, width)
 
 
 def _plan_loops(

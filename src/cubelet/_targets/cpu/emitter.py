@@ -61,7 +61,9 @@ class CpuEmitter(Emitter):
                 types.i64, ("%first", "%end")[op.detail]
             ),
             machine.approximate: self.reciprocal_square_root,
-            operations.prefetch: self.prefetch,
+            operations.prefetch: lambda op, offset: self.prefetch(op, offset, locality=2),
+            operations.prefetch_near: lambda op, offset: self.prefetch(op, offset, locality=3),
+            operations.streaming_store: self.streaming_store,
             **dict.fromkeys((ops.address, ops.expose), self.address),
             **dict.fromkeys((machine.load_rows, machine.store_rows), self.copy_rows),
             machine.interleave: self.interleave,
@@ -128,6 +130,8 @@ class CpuEmitter(Emitter):
                 value = w.value(stored, f"load {w.spell(stored)}, ptr {pointer}")
                 self.terms[parameter] = self.cast(value, parameter.type)
         self.region(self.kernel.body)
+        if "!nontemporal" in self.definitions:  # Other fences do not order those stores.
+            w.do(w.call("void", "llvm.x86.sse.sfence"))
         copying = []
         if self.private_atomics:
             self.private_atomics.finish()
@@ -214,9 +218,9 @@ class CpuEmitter(Emitter):
         refined = w.select(is_tiny, w.constant(x.type, math.inf), refined)
         return w.select(w.compare("fcmp oeq", x, math.inf), w.zero(x.type), refined)
 
-    def prefetch(self, op: Op, offset: Term) -> None:
+    def prefetch(self, op: Op, offset: Term, locality: int) -> None:
         w, address = self.writer, self.place(op).address(self.writer, offset)
-        w.do(w.call("void", "llvm.prefetch.p0", address, "i32 0", "i32 2", "i32 1"))
+        w.do(w.call("void", "llvm.prefetch.p0", address, "i32 0", f"i32 {locality}", "i32 1"))
 
     def address(self, op: Op, offset: Term) -> Term:
         pointer = self.place(op).address(self.writer, offset)
@@ -227,6 +231,11 @@ class CpuEmitter(Emitter):
             from cubelet._targets.cpu.transposing import copy_rows
 
         copy_rows(self, self.processor.register_bits, op, *operands)
+
+    def streaming_store(self, op: Op, offset: Term, value: Term) -> None:
+        w, self.definitions["!nontemporal"] = self.writer, "!1 = !{i32 1}"
+        value, address = self.cast(value, value.type.stored), self.place(op).address(w, offset)
+        w.do(f"store {value}, {address}, align {operations.LINE_BYTES}, !nontemporal !1")
 
     def interleave(self, op: Op) -> None:
         assert self.scheduler is not None
