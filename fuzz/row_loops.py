@@ -164,6 +164,7 @@ class _Writer:
                 f"out[u, 2] += {self.value()}",
                 f"c += {self.pick(('1', k, f'int(picks[{k}])'))}",
                 f"last = {k}",
+                f"last = {k} + {_MARGIN} if x[u, {k} + {_MARGIN}] > x[u, last] else last",
                 f"cb.atomic.add(sums, ({self.pick(('u', 'i', '0'))}, {self.column()}), {k})",
                 f"p += {self.pick(('1', 'd', '-3'))}",
             )

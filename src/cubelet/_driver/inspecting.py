@@ -9,7 +9,7 @@ from cubelet._compiler.pipeline import Pipeline
 from cubelet._ir.nodes import Kernel
 from cubelet._ir.printer import format_kernel
 from cubelet._ir.verifier import verify
-from cubelet._passes.analysis.remarks import remarks, stated_remarks
+from cubelet._passes.analysis.remarks import remarks, stated_remarks, uneven_loops
 from cubelet._stack import on_roomy_stack
 from cubelet._stopwatch import phase, recorded
 from cubelet._target import Target
@@ -30,6 +30,8 @@ class _RecordingPipeline(Pipeline):
         with phase("verifying and printing"):
             verify(self.kernel, allow_literals="constants" not in (name, *self.stages))
             self.stages[name] = format_kernel(self.kernel)
+            if name == "hoist":
+                self.remarks |= uneven_loops(self.kernel)
             if name in ("early_checks", "cleanup"):
                 self.remarks |= remarks(self.kernel, is_ganged=name == "cleanup")
 

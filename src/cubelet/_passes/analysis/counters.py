@@ -30,3 +30,10 @@ def find_counter(loop: Op) -> Counter | None:
                 if raw is parameter and not is_wrapped:
                     return Counter(counter, low, high, step)
     return None
+
+
+def depends_on_data(value: Value, depth: int = 3) -> bool:
+    """Whether a loop's bound comes from memory, by a few steps of arithmetic at most."""
+    if (op := value.source) is None or not depth:
+        return False
+    return op.code is ops.load or any(depends_on_data(each, depth - 1) for each in op.operands)

@@ -53,6 +53,12 @@ class Induction:
         self._order: dict[Value, int] = {}
 
     @property
+    def is_bounded(self) -> bool:
+        """Whether it is a `range`, which it may leave early."""
+        nested = {each for op in self.every if op.code is ops.loop for each in op.regions[0].walk()}
+        return any(op.flags & Flag.LAST_TEST and op not in nested for op in self.every)
+
+    @property
     def atoms(self) -> list[Value]:
         """The values in the affine forms found so far, which the loop itself may not use."""
         return list(self._order)

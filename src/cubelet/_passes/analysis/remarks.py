@@ -9,6 +9,8 @@ from cubelet._ir import machine, ops
 from cubelet._ir.nodes import Flag, Kernel, Op, Space
 from cubelet._ir.reports import Fault
 from cubelet._passes.analysis.cost import usual_path
+from cubelet._passes.analysis.counters import depends_on_data, find_counter
+from cubelet._passes.analysis.uniformity import Uniformity
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -40,6 +42,18 @@ def remarks(kernel: Kernel, is_ganged: bool) -> set[Remark]:
     }
 
 
+def uneven_loops(kernel: Kernel) -> set[Remark]:
+    """The loops whose lengths neighbouring units read from memory, each its own."""
+    axis = kernel.axis % max(kernel.rank, 1)
+    across = Uniformity(kernel, is_lane=lambda op: op.detail == axis)
+    return {
+        Remark(op.location.file, op.location.line, "uneven", _UNEVEN)
+        for op in usual_path(kernel.body)
+        if op.code is ops.loop and op.location and (counter := find_counter(op))
+        if any(depends_on_data(end) and not across.is_uniform(end) for end in counter[1:3])
+    }
+
+
 def stated_remarks(kernel: Kernel) -> set[Remark]:
     """The remarks that the front end wrote into the IR as operations."""
     return {
@@ -51,6 +65,10 @@ def stated_remarks(kernel: Kernel) -> set[Remark]:
 
 _CHECK = "this test runs each time, since the compiler cannot decide it in advance"
 _GATHER = "`{}` is accessed unit by unit, since neighbours' elements may not be adjacent"
+_UNEVEN = (
+    "neighbouring units may run this loop for different lengths, so some wait or all take turns. "
+    "Sort the rows by length, or share a long row among the units of a plane"
+)
 _SPILL = "`{}` lives in memory instead of registers, since it is large or has a run-time index"
 
 

@@ -30,6 +30,7 @@ from cubelet._passes.optimise.early_checks import check_early
 from cubelet._passes.optimise.forward_stores import forward_stores
 from cubelet._passes.optimise.hoist import hoist
 from cubelet._passes.optimise.simplify import simplify
+from cubelet._passes.optimise.sink_stores import sink_stores
 from cubelet._passes.simd import form_gangs
 from cubelet._passes.simd.assign_units import lay_out_for_cpu
 from cubelet._passes.simd.axis import crossing_accesses
@@ -73,6 +74,7 @@ def compile_kernel(pipeline: Pipeline) -> Artifact:
     cost = straight_cost(kernel.body)
     segment = _version(pipeline, width, is_straight=cost is not None)
     pipeline.stage("polls", add_polls, restore_exits, drop_counter_bounds)
+    pipeline.stage("sinking", sink_stores)
     vectorise: Callable[[Kernel], None] = form_gangs
     if cost is None:
         width, vectorise = _plan_loops(pipeline, width, host)
@@ -140,6 +142,7 @@ def _plan_loops(
     """Run the stages for loops. Gives the width of the gangs, and the pass that forms them."""
     with unforked():
         from cubelet._passes.optimise.accumulators import promote_accumulators
+        from cubelet._passes.optimise.carried_loads import carry_loads
         from cubelet._passes.simd.jam import jam_rows
         from cubelet._passes.simd.loops import form_gangs_by_plan
         from cubelet._passes.simd.loops.width import width_for_loops
@@ -151,7 +154,12 @@ def _plan_loops(
         jam_rows(kernel, width, processor.vector_registers * bits)
         width = width_for_loops(kernel, width, bits)
 
-    pipeline.stage("accumulators", promote_accumulators)
+    pipeline.stage("accumulators", promote_accumulators, carry_loads)
+    if pipeline.stages is not None:
+        with unforked():
+            from cubelet._passes.simd.loops.remarks import ordered_sums
+
+        pipeline.remarks |= ordered_sums(pipeline.kernel, width)
     pipeline.stage("jam", jam)
     return width, lambda kernel: form_gangs_by_plan(kernel, bits)
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from cubelet._ir import ops
 from cubelet._ir.nodes import Constant, Flag, Kernel, Op, Region, Value
 from cubelet._ir.opcode import Effect
+from cubelet._passes.analysis.counters import depends_on_data
 from cubelet._passes.analysis.effects import effects
 from cubelet._passes.analysis.induction import Affine, Induction
 from cubelet._passes.analysis.plans import Plan, is_forced
@@ -22,8 +23,8 @@ from cubelet._passes.simd.loops import costs
 from cubelet._passes.simd.loops.along import AlongRows, plan_along_rows
 from cubelet._passes.simd.loops.transposed import Transposed, plan_transposed
 
-_USUAL_TRIPS = 64
-"""What is assumed of a loop whose length is not known."""
+_USUAL_TRIPS, _RAGGED_TRIPS = 128, 32
+"""What is assumed of a loop whose length is not known, and of one whose length is in the data."""
 _FEWEST_TRANSPOSED = 16
 _UNEVEN_RANGE, _UNEVEN_WHILE = 1.4, 2
 """How much longer the longest of a gang's divergent loops is assumed to be than their mean."""
@@ -142,7 +143,7 @@ class Chooser:
         is_scattered = any(map(self.vectors.is_scattered, loop.every))
         if not (is_scattered or is_told or is_forced(Plan.TRANSPOSED) or is_forced(Plan.UNTIL_FEW)):
             return best
-        is_ragged = not is_even and any(map(_depends_on_data, loop.bounds or ()))
+        is_ragged = not is_even and any(map(depends_on_data, loop.bounds or ()))
         if not is_told and (plan := plan_transposed(loop, uniformity, width, self._is_read_again)):
             known = self.vectors.of_panels(plan)
             is_better = lanes_cost(known) < best.cost and _trips(loop) >= _FEWEST_TRANSPOSED
@@ -169,7 +170,7 @@ class Chooser:
             return False
         # A `while` with atomics may be waiting for another unit of the gang.
         nest = [loop, *(self.induction(op) for op in loop.every if op.code is ops.loop)]
-        if any(op.code in ops.ATOMICS for each in nest if not each.is_range for op in each.every):
+        if any(op.code in ops.ATOMICS for each in nest if not each.is_bounded for op in each.every):
             return False
         return all(serial.is_scalarisable(op) and op.code is not ops.print_ for op in loop.every)
 
@@ -193,12 +194,6 @@ def _is_invariant(value: Value, loop: Induction, depth: int = 4) -> bool:
     return all(_is_invariant(operand, loop, depth - 1) for operand in op.operands)
 
 
-def _depends_on_data(value: Value, depth: int = 3) -> bool:
-    if (op := value.source) is None or not depth:
-        return False
-    return op.code is ops.load or any(_depends_on_data(each, depth - 1) for each in op.operands)
-
-
 def loops_in(region: Region) -> Iterator[Op]:
     """The outermost loops, except in branches that are marked as rare."""
     for op in region.ops:
@@ -213,4 +208,6 @@ def _trips(loop: Induction) -> int:
     match loop.bounds:
         case Constant(low), Constant(high):
             return max(1, int(high - low))
-    return _USUAL_TRIPS
+    return (
+        _RAGGED_TRIPS if not loop.bounds or any(map(depends_on_data, loop.bounds)) else _USUAL_TRIPS
+    )

@@ -14,8 +14,8 @@ from cubelet._passes.simd.loops.transposed import Transposed
 
 _VECTOR = 1.5
 """An instruction on one register."""
-_GATHERED, _SCATTERED = 4, 5
-"""One lane of an access whose elements are not adjacent."""
+_GATHERED, _SCATTERED, _UPDATED = 4, 6, 12
+"""One lane of a load, a store or an atomic whose elements are not adjacent."""
 _TRANSPOSED = 10
 """One register's way between rows and a panel."""
 _MISPREDICTED = 16
@@ -122,7 +122,7 @@ class VectorCosts:
         if op.code is ops.if_ or op.code is ops.require:
             return 1 if self.uniformity.is_uniform(op.operands[0]) else 4
         if self.is_scattered(op):
-            return self.width * (_GATHERED if op.code is ops.load else _SCATTERED)
+            return self.width * {ops.load: _GATHERED, ops.store: _SCATTERED}.get(op.code, _UPDATED)
         if op.code in ops.TERMINATORS or all(self.uniformity.stride(v) is not None for v in values):
             return scalar_cost(op)
         if op.code in _DIVISIONS and not isinstance(op.operands[1], Constant):
