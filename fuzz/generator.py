@@ -7,7 +7,7 @@ from random import Random
 from typing import Any
 
 from cubelet._targets.webgpu.passes import features as optional
-from fuzz import arrays, matrices, row_loops, rows, statements, stencils, values, views
+from fuzz import arrays, in_step, matrices, row_loops, rows, statements, stencils, values, views
 from fuzz.case import Case
 from fuzz.scope import FLOATS, INTEGERS, Int, Program, Scope, Type, Variable
 
@@ -41,6 +41,8 @@ def generate(seed: int, features: tuple[str, ...] | None = None) -> Case:
         return rows.generate(short)
     if not is_tame and (grids := Random(f"stencils {seed}")).random() < 0.1:
         return stencils.generate(grids)
+    if not is_tame and (strided := Random(f"in step {seed}")).random() < 0.1:
+        return in_step.generate(strided)
     lacks = () if features is None else _lacking(features)
     weights = (0, 4, 2, 5) if is_tame else (3, 2, 2, 4)
     style = random.choices(("plain", "dense", "over", "cubes"), weights)[0]

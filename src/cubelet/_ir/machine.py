@@ -44,9 +44,9 @@ run_bound = Opcode("run_bound", (), OWN, detail=int)
 """Under `.over`, a thread runs consecutive gangs in one loop. This is the first index of that run
 along the gangs' axis if `detail` is 0, and its end if `detail` is 1."""
 interleave = Opcode("interleave", (), None, Effect.CONTROL, detail=int)
-"""Runs `detail` coroutines of its region, whose parameter numbers them. They switch at `pause`."""
+"""Runs its region for `detail` gangs, which its parameter numbers and which meet at barriers."""
 pause = Opcode("pause", (INDEX,), OWN, Effect.ORDER)
-"""Waits until the other coroutines have paused or ended, and sums their i32 operands."""
+"""A barrier among those gangs, which sums their i32 operands."""
 stop_unless = Opcode("stop_unless", (BOOL,), None, Effect.REPORT)
 """Ends the unit if the flag is false, which is only so where a fault has just been recorded."""
 poll = Opcode("poll", (), None, Effect.REPORT, detail=int)
@@ -66,13 +66,13 @@ gather = Opcode("gather", (OWN, OWN), ELEMENT, Effect.READ, detail=Buffer)
 Where each result is a vector, the guards may instead be a constant that repeats one result's mask.
 """
 scatter = Opcode("scatter", (OWN, OWN, ELEMENT), None, Effect.WRITE, detail=Buffer)
-load_rows = Opcode("load_rows", (OWN,) * 5, None, Effect.WRITE, detail=Buffer)
-"""`(offsets, i32 counts, ahead, address, element size)` transposes a piece of each lane's row into
-the buffer, whose word `k * lanes + lane` gets the bits at `offsets[lane] + k`, for each `k` under
-`counts[lane]`. The other words among the first `max(*counts, lanes) * lanes` become unspecified.
+load_rows = Opcode("load_rows", (INDEX, *(OWN,) * 5), None, Effect.WRITE, detail=Buffer)
+"""`(start, offsets, i32 counts, ahead, address, element size)` transposes a piece of each lane's
+row into the buffer from `start` on. Word `k * lanes + lane` gets the bits at `offsets[lane] + k`,
+for each `k` under `counts[lane]`. The others of `max(*counts, lanes) * lanes` become unspecified.
 Unless `ahead` is 0, as many elements are prefetched from that offset on."""
-store_rows = Opcode("store_rows", (OWN,) * 4, None, Effect.WRITE, detail=Buffer)
-"""`(offsets, i32 counts, ahead, address)` is the reverse: words at the address go to the buffer."""
+store_rows = Opcode("store_rows", (INDEX, *(OWN,) * 4), None, Effect.WRITE, detail=Buffer)
+"""`(start, offsets, i32 counts, ahead, address)` is the reverse, from words at the address."""
 
 # Arithmetic as the hardware has it. `_passes/legalise/instructions.py` guards the cases that these
 # leave undefined, so that no emitter has to.

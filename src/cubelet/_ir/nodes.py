@@ -51,6 +51,8 @@ class Flag:
     """A loop that would gain too little from being unrolled to repay the time to compile that."""
     NAMES_UNIT = 4096
     """A `require` whose operands already end in its unit, which the `layout` stage would add."""
+    REBASED = 8192
+    """An offset plus the start of a part of its buffer, which is best added to the pointer."""
 
 
 class Value:
@@ -120,6 +122,8 @@ class Buffer:
     """The contents of a table."""
     rank: int | None = None
     """The number of axes of an array argument, whose lengths and strides follow it as slots."""
+    is_temporary: bool = False
+    """Whether a local array holds values only from one operation to the next, past no barrier."""
 
     def __post_init__(self) -> None:
         self.step = self.step or self.element.size

@@ -140,16 +140,14 @@ body:
 	pushq	%rbp
 	pushq	%r15
 	pushq	%r14
-	pushq	%r13
-	pushq	%r12
 	pushq	%rbx
-	movq	80(%rsp), %r8
-	movq	72(%rsp), %r9
-	movq	64(%rsp), %r10
-	movq	56(%rsp), %r11
-	movq	72(%rdi), %r14
-	movq	%rdi, -8(%rsp)
-	movq	80(%rdi), %rbx
+	movq	56(%rsp), %r8
+	movq	48(%rsp), %r9
+	movq	40(%rsp), %r10
+	movq	72(%rdi), %rbx
+	movq	80(%rdi), %r11
+	movl	%esi, %r14d
+	shll	$6, %r14d
 	vmovdqa	.LCPI2_0(%rip), %ymm0
 	vmovdqa	.LCPI2_1(%rip), %ymm1
 	vmovdqa	.LCPI2_2(%rip), %ymm2
@@ -158,52 +156,22 @@ body:
 	vbroadcastss	.LCPI2_4(%rip), %ymm5
 	jmp	.LBB2_1
 	.p2align	4
-.LBB2_14:
+.LBB2_10:
 	incq	%rsi
+	addl	$64, %r14d
 	cmpq	%rdx, %rsi
-	jge	.LBB2_15
+	jge	.LBB2_11
 .LBB2_1:
-	movl	%esi, %r15d
-	shll	$6, %r15d
-	movl	$0, (%r8)
-	movl	$0, 64(%r8)
-	jmp	.LBB2_2
+	xorl	%eax, %eax
+	xorl	%ecx, %ecx
 	.p2align	4
-.LBB2_13:
-	testl	%ebp, %ebp
-	je	.LBB2_14
 .LBB2_2:
-	xorl	%r12d, %r12d
-	xorl	%ebp, %ebp
-	jmp	.LBB2_3
-.LBB2_8:
-	vaddss	(%r9), %xmm6, %xmm6
-	vmovss	%xmm6, (%r9)
-.LBB2_11:
-	movl	$-1, (%r13)
-.LBB2_12:
-	incq	%r12
-	cmpq	$2, %r12
-	movl	$1, %r12d
-	jae	.LBB2_13
-.LBB2_3:
-	movq	%r12, %rax
-	shlq	$6, %rax
-	leaq	(%r8,%rax), %r13
-	movl	(%r8,%rax), %eax
-	cmpl	$1, %eax
-	je	.LBB2_6
-	testl	%eax, %eax
-	jne	.LBB2_12
-	movl	%r12d, %eax
-	shll	$5, %eax
-	movl	%eax, 4(%r13)
-	leal	(%r15,%rax), %ecx
-	movslq	%ecx, %rcx
-	vmovups	(%r11,%rcx,4), %ymm6
-	vmovups	32(%r11,%rcx,4), %ymm7
-	vaddps	96(%r11,%rcx,4), %ymm7, %ymm7
-	vaddps	64(%r11,%rcx,4), %ymm6, %ymm6
+	leal	(%r14,%rax), %ebp
+	movslq	%ebp, %r15
+	vmovups	(%r10,%r15,4), %ymm6
+	vmovups	32(%r10,%r15,4), %ymm7
+	vaddps	96(%r10,%r15,4), %ymm7, %ymm7
+	vaddps	64(%r10,%r15,4), %ymm6, %ymm6
 	vaddps	%ymm7, %ymm6, %ymm6
 	vextractf128	$1, %ymm6, %xmm7
 	vaddps	%xmm7, %xmm6, %xmm6
@@ -211,22 +179,38 @@ body:
 	vaddps	%xmm7, %xmm6, %xmm6
 	vmovshdup	%xmm6, %xmm7
 	vaddss	%xmm7, %xmm6, %xmm6
-	shrl	$3, %eax
-	vmovss	%xmm6, (%r10,%rax)
-	movl	$1, (%r13)
-	movl	$1, %ebp
-	jmp	.LBB2_12
+	movl	%eax, %ebp
+	sarl	$5, %ebp
+	movslq	%ebp, %r15
+	vmovss	%xmm6, (%r9,%r15,4)
+	incq	%rcx
+	addl	$32, %eax
+	cmpq	$2, %rcx
+	jl	.LBB2_2
+	xorl	%r15d, %r15d
+	jmp	.LBB2_4
 	.p2align	4
 .LBB2_6:
-	xorl	%eax, %eax
-	subl	4(%r13), %eax
-	cmpl	$31, %eax
-	ja	.LBB2_11
-	incq	%rbx
-	vmovss	(%r10), %xmm6
-	vaddss	4(%r10), %xmm6, %xmm6
+	vaddss	(%r8), %xmm6, %xmm6
+	vmovss	%xmm6, (%r8)
+.LBB2_9:
+	incq	%r15
+	cmpq	$2, %r15
+	movl	$1, %r15d
+	jge	.LBB2_10
+.LBB2_4:
+	movl	%r15d, %eax
+	shll	$5, %eax
+	movl	%eax, %ecx
+	negl	%ecx
+	cmpl	$31, %ecx
+	ja	.LBB2_9
+	incq	%r11
+	vmovss	(%r9), %xmm6
+	vaddss	4(%r9), %xmm6, %xmm6
 	vbroadcastss	%xmm6, %ymm6
-	vpbroadcastd	4(%r13), %ymm7
+	vmovd	%eax, %xmm7
+	vpbroadcastd	%xmm7, %ymm7
 	vpaddd	%ymm0, %ymm7, %ymm8
 	vpaddd	%ymm1, %ymm7, %ymm9
 	vpaddd	%ymm2, %ymm7, %ymm10
@@ -248,26 +232,23 @@ body:
 	vaddps	%xmm7, %xmm6, %xmm6
 	vmovshdup	%xmm6, %xmm7
 	vaddss	%xmm7, %xmm6, %xmm6
-	testq	%r14, %r14
-	jne	.LBB2_8
-	movl	(%r9), %ecx
+	testq	%rbx, %rbx
+	jne	.LBB2_6
+	movl	(%r8), %ecx
 	.p2align	4
-.LBB2_10:
+.LBB2_8:
 	vmovd	%ecx, %xmm7
 	vaddss	%xmm6, %xmm7, %xmm7
-	vmovd	%xmm7, %edi
+	vmovd	%xmm7, %ebp
 	movl	%ecx, %eax
-	lock		cmpxchgl	%edi, (%r9)
+	lock		cmpxchgl	%ebp, (%r8)
 	cmpl	%ecx, %eax
 	movl	%eax, %ecx
-	jne	.LBB2_10
-	jmp	.LBB2_11
-.LBB2_15:
-	movq	-8(%rsp), %rax
-	movq	%rbx, 80(%rax)
+	jne	.LBB2_8
+	jmp	.LBB2_9
+.LBB2_11:
+	movq	%r11, 80(%rdi)
 	popq	%rbx
-	popq	%r12
-	popq	%r13
 	popq	%r14
 	popq	%r15
 	popq	%rbp
@@ -282,8 +263,7 @@ body:
 cubelet_cube_sum:
 	pushq	%rax
 	leaq	128(%rcx), %rax
-	leaq	320(%rcx), %r10
-	pushq	%r10
+	subq	$8, %rsp
 	pushq	48(%rdi)
 	pushq	%rax
 	pushq	24(%rdi)

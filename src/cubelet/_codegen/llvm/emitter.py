@@ -250,10 +250,7 @@ class Emitter(ABC):
     def place(self, op: Op) -> Place:
         buffer = op.buffer
         alignment = math.gcd(buffer.alignment, self.multiples[op.operands[0]] * buffer.step)
-        displacement = 0
-        match op.operands[0].source:
-            case Op(ops.add, [_, Constant(int(amount))]) if abs(amount) < OFFSET_MARGIN // 2:
-                displacement = amount if op.operands[0].type.is_signed else 0
+        displacement = displacement_of(op.operands[0])
         is_masked = self.has_masked_access(buffer.element)
         return Place(buffer, *self.pointer_to(buffer), alignment, is_masked, displacement)
 
@@ -285,6 +282,13 @@ class Emitter(ABC):
     def module(self, *functions: str) -> str:
         parts = *self.definitions.values(), *functions, *self.writer.declarations.values(), METADATA
         return "\n".join(parts) + "\n"
+
+
+def displacement_of(offset: Value) -> int:
+    match offset.source:
+        case Op(ops.add, [_, Constant(int(amount))]) if abs(amount) < OFFSET_MARGIN // 2:
+            return amount if offset.type.is_signed else 0
+    return 0
 
 
 def symbol(name: str) -> str:

@@ -25,6 +25,8 @@ class Place(NamedTuple):
     """Whether the processor has masked accesses. Without them, LLVM branches for each lane."""
     displacement: int = 0
     """A constant part of the offset. Added in 64 bits, it folds into the addressing mode."""
+    included: Term | None = None
+    """A part of the offset that `base` already includes."""
 
     @property
     def has_free_guards(self) -> bool:
@@ -32,6 +34,8 @@ class Place(NamedTuple):
         return self.pointer_type != "ptr"
 
     def address(self, w: Writer, offset: Term) -> str:
+        if self.included:
+            offset = w.binary("sub", offset, self.included)
         if self.displacement:
             offset = w.binary("sub", offset, self.displacement)
         wide = w.resize(offset, types.i64)

@@ -7,12 +7,11 @@ sequence of its operations that becomes one LLVM function and is called once.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from cubelet._ir import machine
 from cubelet._ir.nodes import Buffer, Constant, Kernel, Op, Region, Undefined, Value
-from cubelet._ir.opcode import Opcode
 
 
 class Interface(NamedTuple):
@@ -26,14 +25,10 @@ class Interface(NamedTuple):
 
 
 class Outliner:
-    """`size` is the most operations in a part. A kernel under five times that size stays whole.
+    """`size` is the most operations in a part. A kernel under five times that size stays whole."""
 
-    An operation whose opcode is `pinned` stays in the kernel's own function.
-    """
-
-    def __init__(self, kernel: Kernel, size: int, pinned: Collection[Opcode]) -> None:
+    def __init__(self, kernel: Kernel, size: int) -> None:
         self.size = size
-        self.pinned = pinned
         self.weights: dict[Op, float] = {}
         self.uses: Counter[Value] = Counter()
         self.total = sum(map(_weight, kernel.walk()))
@@ -43,8 +38,7 @@ class Outliner:
     def _weigh(self, region: Region) -> float:
         for op in region.ops:
             self.uses.update(op.operands)
-            own = float("inf") if op.code in self.pinned else _weight(op)
-            self.weights[op] = own + sum(map(self._weigh, op.regions))
+            self.weights[op] = _weight(op) + sum(map(self._weigh, op.regions))
         return sum(self.weights[op] for op in region.ops)
 
     def divide(self, region: Region) -> Iterator[tuple[list[Op], bool]]:

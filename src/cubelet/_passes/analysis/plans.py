@@ -32,6 +32,8 @@ class Plan(Enum):
     """A loop-free kernel's rows are cut into segments and streamed, however short they are."""
     PRIVATE_COPIES = auto()
     """Each thread does its atomics on a copy of the array, and the copies are merged."""
+    INTERCHANGED = auto()
+    """Neighbouring gangs and cubes take turns in a loop, a few iterations at a time."""
     LOCKED_ATOMICS = auto()
     """Atomics on global arrays use locked instructions, even on one thread."""
 

@@ -149,5 +149,5 @@ def _spilled(gang: Gang, op: Op) -> list[_Spilled]:
 
 def _stack_array(gang: Gang, value: Value, role: str) -> Buffer:
     """An array with an element for each lane, which all atomics of the kernel share."""
-    fresh = Buffer(role, value.type, Space.LOCAL, gang.width)
+    fresh = Buffer(role, value.type, Space.LOCAL, gang.width, 64, is_temporary=True)
     return gang.stack_arrays.setdefault((role, value.type), fresh)

@@ -25,7 +25,7 @@ def width_for_cpu(kernel: Kernel, plane_dim: int, register_bits: int) -> int:
         return plane_dim
     # Two registers of f32 hide most latency without spilling.
     width = max(_USUAL, 2 * register_bits // 32)
-    if len(every) <= _LIGHT:  # Each gang's tests and coroutine switches then dominate.
+    if len(every) <= _LIGHT:  # Each gang's tests and barriers then dominate.
         width = _WIDEST if codes & BARRIER_CODES else width if ops.loop in codes else 32
     width = max(1, width // _power_of_two_from(_most_lanes(kernel)))
     if kernel.cube_dim is None:

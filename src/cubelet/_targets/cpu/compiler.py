@@ -16,11 +16,12 @@ from cubelet._codegen.llvm.toolchain import Processor
 from cubelet._codegen.program import Program
 from cubelet._compiler.pipeline import Pipeline
 from cubelet._compiler.stages import Traits, optimise, restore_exits
-from cubelet._ir import types
+from cubelet._ir import machine, types
 from cubelet._ir.machine import Quorum
 from cubelet._ir.nodes import Kernel, Op, Registers
 from cubelet._locks import unforked
 from cubelet._passes.analysis.cost import straight_cost
+from cubelet._passes.analysis.effects import contains
 from cubelet._passes.legalise.instructions import lower_to_instructions
 from cubelet._passes.legalise.narrow_floats import Hardware
 from cubelet._passes.optimise.addresses import gather_offsets
@@ -41,6 +42,7 @@ from cubelet._passes.simd.width import (
     widest_for_cpu,
     width_for_cpu,
 )
+from cubelet._stopwatch import phase
 from cubelet._targets.cpu import caches
 from cubelet._targets.cpu.emitter import CpuEmitter
 from cubelet._targets.cpu.passes.atomic_arrays import AtomicArrays
@@ -84,12 +86,12 @@ def compile_kernel(pipeline: Pipeline) -> Artifact:
     pipeline.stage("forwarding", forward_stores)
     pipeline.stage("gang", vectorise)
     pipeline.stage("cleanup", gather_offsets, simplify, remove_dead_code, hoist)
-    pipeline.stage("prefetch", prefetch, stream_stores, hoist, gather_offsets, remove_dead_code)
+    batch = _run_gangs_in_step(pipeline, cost is None, arrays.may_wait)
     pipeline.stage(
         "instructions", lambda k: lower_to_instructions(k, RULES, tests_bool_vectors=True)
     )
     readable = pipeline.stages is not None
-    program = _generate(kernel, host, arrays, cost and cost * gangs, readable=readable)
+    program = _generate(kernel, host, arrays, cost and cost * gangs, batch, readable=readable)
     return Artifact(
         program, program.code.decode() if readable else "", pipeline.text_after("hoist")
     )
@@ -136,6 +138,29 @@ def _lay_out(kernel: Kernel, width: int, segment: Segment | None, processor: Pro
         lay_out_for_cpu(kernel, width)
 
 
+def _run_gangs_in_step(pipeline: Pipeline, has_loops: bool, may_wait: bool) -> int:
+    """Run the stages `prefetch` and `interchange`, and give the tasks in a batch."""
+    plan = None
+    if has_loops or contains(pipeline.kernel, machine.interleave):
+        with unforked():
+            from cubelet._targets.cpu.passes.interchange import Interchange
+
+        with phase("stage interchange"):
+            plan = Interchange(pipeline.kernel, may_wait)
+    loops = plan.loops if plan else ()
+    pipeline.stage(
+        "prefetch",
+        lambda k: prefetch(k, loops),
+        stream_stores,
+        hoist,
+        gather_offsets,
+        remove_dead_code,
+    )
+    if plan and plan.is_needed:
+        pipeline.stage("interchange", plan.apply, hoist, remove_dead_code)
+    return plan.batch if plan else 1
+
+
 def _plan_loops(
     pipeline: Pipeline, width: int, processor: Processor
 ) -> tuple[int, Callable[[Kernel], None]]:
@@ -169,6 +194,7 @@ def _generate(
     processor: Processor,
     arrays: AtomicArrays,
     task_cost: int | None,
+    batch: int,
     *,
     readable: bool,
 ) -> Program:
@@ -189,4 +215,5 @@ def _generate(
         atomic_arrays=arrays.described(),
         locking=arrays.locking,
         folded_axes=kernel.folded_axes,
+        batch=batch,
     )

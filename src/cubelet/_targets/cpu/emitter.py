@@ -1,4 +1,4 @@
-"""The CPU's part of the emitter: the entry point, scratch memory and barriers."""
+"""The CPU's part of the emitter: the entry point, scratch memory and polls."""
 
 from __future__ import annotations
 
@@ -7,17 +7,17 @@ from collections import Counter
 from collections.abc import Sequence
 
 from cubelet._codegen.llvm import atomics, gathers
-from cubelet._codegen.llvm.emitter import Emitter, aligned, symbol
+from cubelet._codegen.llvm.emitter import Emitter, aligned, displacement_of, symbol
+from cubelet._codegen.llvm.memory import Place
 from cubelet._codegen.llvm.outlining import Outliner
 from cubelet._codegen.llvm.toolchain import Processor
 from cubelet._codegen.llvm.writer import Term, Writer
 from cubelet._codegen.program import Locking
 from cubelet._ir import machine, ops, types
-from cubelet._ir.nodes import Buffer, Kernel, Op, Space, Value
+from cubelet._ir.nodes import Buffer, Flag, Kernel, Op, Space, Value
 from cubelet._ir.types import Type
 from cubelet._locks import unforked
 from cubelet._targets.cpu import operations, polling, software_fma
-from cubelet._targets.cpu.coroutines import BARRIERS, Scheduler
 from cubelet._targets.cpu.passes.atomic_arrays import AtomicArrays
 from cubelet._targets.cpu.private_atomics import PrivateAtomics, locked
 
@@ -32,7 +32,7 @@ class CpuEmitter(Emitter):
     fast_math = "reassoc nsz contract "
 
     def __init__(self, kernel: Kernel, processor: Processor, arrays: AtomicArrays) -> None:
-        outliner = Outliner(kernel, _OPERATIONS_IN_A_PART, pinned=BARRIERS)
+        outliner = Outliner(kernel, _OPERATIONS_IN_A_PART)
         writer = Writer(processor.mask_bits, has_vector_unit=True)
         super().__init__(kernel, writer, outliner)
         self.processor = processor
@@ -41,8 +41,6 @@ class CpuEmitter(Emitter):
         self.entry = symbol(kernel.name)
         self.scratch_bytes = 0
         self.pointers: dict[Buffer, str] = {}
-        gangs = next((op for op in kernel.walk() if op.code is machine.interleave), None)
-        self.scheduler = Scheduler(self.writer, gangs) if gangs else None
         self.polling: polling.Polling | None = None
         if any(op.code is machine.poll for op in kernel.walk()):
             self.polling = polls = polling.Polling(self.writer)
@@ -66,10 +64,10 @@ class CpuEmitter(Emitter):
             operations.streaming_store: self.streaming_store,
             **dict.fromkeys((ops.address, ops.expose), self.address),
             **dict.fromkeys((machine.load_rows, machine.store_rows), self.copy_rows),
-            machine.interleave: self.interleave,
-            machine.pause: self.barrier,
-            ops.sync_count: lambda op, flag: self.barrier(op, self.cast(flag, types.i32)),
-            ops.sync_cube: lambda op: self.barrier(op, None),
+            # Only a cube of one gang still has barriers, and it has nobody to wait for.
+            machine.pause: lambda _, votes: votes,
+            ops.sync_count: lambda _, flag: self.cast(flag, types.i32),
+            ops.sync_cube: lambda _: None,
             ops.fence: lambda _: self.writer.do("fence seq_cst"),
         }
         if processor.has_fast_gathers:
@@ -116,12 +114,10 @@ class CpuEmitter(Emitter):
                 padding = aligned(self.kernel.gang * buffer.element.size, 64)
                 self.scratch_bytes += padding
                 in_scratch(name, _size(buffer) + padding)
-            elif self.scheduler or _size(buffer) > _LARGEST_ON_STACK:
-                in_scratch(name, _size(buffer) * (self.scheduler.count if self.scheduler else 1))
+            elif _size(buffer) > _LARGEST_ON_STACK:
+                in_scratch(name, _size(buffer))
             else:
                 self.pointers[buffer] = w.allocate(f"[{_size(buffer)} x i8]")
-        if self.scheduler:
-            in_scratch("%frames", self.scheduler.frame_bytes * self.scheduler.count)
 
         for slot, parameter in enumerate(self.kernel.parameters):
             if isinstance(parameter, Value):
@@ -156,27 +152,26 @@ class CpuEmitter(Emitter):
         if self.polling and any(op.regions or op.code is machine.poll for op in part):
             self.polling.return_if_stopped()
 
-    def holder(self, value: Value, user: Op) -> str:
-        if self.scheduler and (user, value) in self.scheduler.reloads:
-            return self.scheduler.frame
-        return super().holder(value, user)
-
     def ambient(self) -> list[str]:
         names = [*super().ambient(), "i64 %first", "i64 %end"]
         if self.polling:
             names += ["ptr %watch", self.polling.countdown]
         if self.private_atomics:
             names += self.private_atomics.ambient()
-        if self.scheduler and self.scheduler.frame:
-            names.append(self.scheduler.frame)
         return names
 
     def base(self, buffer: Buffer) -> tuple[str, str]:
-        pointer = self.pointers[buffer]
-        if buffer.space is Space.LOCAL and self.scheduler:
-            step = f"[{_size(buffer)} x i8], ptr {pointer}, {self.scheduler.number}"
-            pointer = self.writer.raw(f"getelementptr {step}")
-        return "ptr", pointer
+        return "ptr", self.pointers[buffer]
+
+    def place(self, op: Op) -> Place:
+        place, total = super().place(op), op.operands[0].source
+        is_whole = not self.outliner.weights  # In a part, the start may be out of reach.
+        if total and total.flags & Flag.REBASED and is_whole and not total.result.type.is_vector:
+            start = self.use(total.operands[1], total)
+            base = place._replace(displacement=0).address(self.writer, start).removeprefix("ptr ")
+            amount = displacement_of(total.operands[0])
+            return place._replace(base=base, included=start, displacement=amount)
+        return place
 
     def has_masked_access(self, element: Type) -> bool:
         return self.processor.has_masked_access(element.size)
@@ -188,17 +183,6 @@ class CpuEmitter(Emitter):
         if self.private_atomics:
             return self.private_atomics.atomic(op, address, values)
         return locked(w, op.code, type, address, values)
-
-    def use(self, value: Value, user: Op) -> Term:
-        if self.scheduler and (user, value) in self.scheduler.reloads:
-            return self.scheduler.reload(value)
-        return super().use(value, user)
-
-    def define(self, values: Sequence[Value], terms: Sequence[Term]) -> None:
-        super().define(values, terms)
-        if self.scheduler:
-            for value, term in zip(values, terms, strict=True):
-                self.scheduler.save(value, term)
 
     def fma_in_software(self, op: Op, *operands: Term) -> Term:
         if self.writer.fast:  # LLVM then multiplies and adds
@@ -236,20 +220,6 @@ class CpuEmitter(Emitter):
         w, self.definitions["!nontemporal"] = self.writer, "!1 = !{i32 1}"
         value, address = self.cast(value, value.type.stored), self.place(op).address(w, offset)
         w.do(f"store {value}, {address}, align {operations.LINE_BYTES}, !nontemporal !1")
-
-    def interleave(self, op: Op) -> None:
-        assert self.scheduler is not None
-        (body,) = op.regions
-
-        def one_gang(number: Term) -> None:
-            self.define(body.parameters, [self.writer.resize(number, self.kernel.int_type)])
-            self.region(body)
-
-        self.scheduler.run("ptr %frames", one_gang)
-
-    def barrier(self, op: Op, votes: Term | None) -> Term | None:
-        # A cube of one gang has nobody to wait for.
-        return self.scheduler.suspend(votes) if self.scheduler else votes
 
 
 def _size(buffer: Buffer) -> int:

@@ -23,6 +23,7 @@ def copy_rows(
     emitter: Emitter,
     register_bits: int,
     op: Op,
+    start: Term,
     offsets: Term,
     counts: Term,
     ahead: Term,
@@ -31,7 +32,7 @@ def copy_rows(
 ) -> None:
     w, is_load = emitter.writer, op.code is machine.load_rows
     element_bytes = int(size[0].name) if is_load else op.buffer.element.size
-    own = w.value(types.u64, f"ptrtoint {' '.join(emitter.pointer_to(op.buffer))} to i64")
+    own = w.value(types.u64, f"ptrtoint {emitter.place(op).address(w, start)} to i64")
     panel, array = (own, other) if is_load else (other, own)
     distances = w.binary("mul", w.resize(offsets, types.i64), element_bytes)
     starts = w.binary("add", vectors.splat(w, distances.type, array), distances)

@@ -37,7 +37,7 @@ class NvptxEmitter(Emitter):
         # Matrices must stay in registers, which a call would spill.
         self.has_assembly = any(op.code in _ASSEMBLY for op in kernel.walk())
         part = sys.maxsize if self.has_assembly else _OPERATIONS_IN_A_PART
-        super().__init__(kernel, Writer(), Outliner(kernel, part, pinned=()))
+        super().__init__(kernel, Writer(), Outliner(kernel, part))
         if any(isinstance(op.detail, GroupWait) for op in kernel.walk()):
             # NVIDIA's assembler would serialise the products of a loop that has a call.
             self.recorder_inlining = "alwaysinline"

@@ -160,6 +160,10 @@ class Chooser:
             return Choice(scalar.cost * width, scalar=scalar, most_units=width)
         few = min(int(best.cost / trips * _trips(loop) / scalar.cost), width - 1)
         is_worthwhile = is_ragged if best.transposed else few >= _FEWEST_WORTH_A_COPY
+        # In a grid-stride loop, the units leave within one iteration of each other.
+        test = loop.body.terminator.operands[0].source
+        if test and test.flags & Flag.LAST_TEST and not loop.bounds:
+            is_worthwhile &= any(uniformity.stride(each) is None for each in test.operands)
         if is_worthwhile and not any(loops_in(loop.body)):
             return best._replace(scalar=scalar, most_units=max(few, 1))
         return best

@@ -255,7 +255,7 @@ def _copy_in(gang: Gang, panel: Panel, offsets: Value, counts: Value, ahead: Val
     def copy() -> None:
         address = emit(ops.address, 0, type=types.u64, detail=source)
         size = constant(source.element.size, types.i32)
-        builder.do(machine.load_rows, offsets, counts, ahead, address, size, detail=panel.buffer)
+        builder.do(machine.load_rows, 0, offsets, counts, ahead, address, size, detail=panel.buffer)
         for value, held in zip((offsets, counts), panel.held, strict=True) if panel.is_kept else ():
             builder.do(ops.store, 0, TRUE, value, detail=held)
 
@@ -273,7 +273,7 @@ def _copy_out(gang: Gang, panel: Panel, offsets: Value, counts: Value, ahead: Va
     for column in {column for op, column in panel.columns.items() if op.code is ops.store}:
         address = gang.emit(ops.expose, column * gang.width, type=types.u64, detail=panel.buffer)
         offsets = gang.emit(ops.add, offsets, column)
-        gang.builder.do(machine.store_rows, offsets, counts, ahead, address, detail=panel.source)
+        gang.builder.do(machine.store_rows, 0, offsets, counts, ahead, address, detail=panel.source)
 
 
 def _redirect(vectoriser: Vectoriser, panel: Panel, position: Value) -> None:

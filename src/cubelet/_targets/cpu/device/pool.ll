@@ -251,9 +251,18 @@ entry:
   %shares = shl i64 %threads, 1
   %kernel = load ptr, ptr %plan
   %grain.at = getelementptr %Plan, ptr %plan, i32 0, i32 2
-  %grain = load i64, ptr %grain.at
+  %least = load i64, ptr %grain.at
   %batch.at = getelementptr %Plan, ptr %plan, i32 0, i32 3
   %batch = load i64, ptr %batch.at
+  ; The largest piece within a batch of which all threads can have equally many.
+  %last = sub i64 %tasks, 1
+  %layer = mul i64 %batch, %threads
+  %more_layers = sdiv i64 %last, %layer
+  %layers = add i64 %more_layers, 1
+  %pieces = mul i64 %layers, %threads
+  %more_tasks = sdiv i64 %last, %pieces
+  %piece = add i64 %more_tasks, 1
+  %grain = call i64 @llvm.smax.i64(i64 %least, i64 %piece)
   %bytes.at = getelementptr %Plan, ptr %plan, i32 0, i32 1
   %bytes = load i64, ptr %bytes.at
   %padded = add i64 %bytes, 64
@@ -283,9 +292,10 @@ claim:
   %remaining = sub i64 %tasks, %seen
   %share = sdiv i64 %remaining, %shares
   %limit = load i64, ptr %limit.at
-  %wanted = call i64 @llvm.smax.i64(i64 %limit, i64 %batch)
-  %capped = call i64 @llvm.smin.i64(i64 %share, i64 %wanted)
-  %size = call i64 @llvm.smax.i64(i64 %capped, i64 %grain)
+  %capped = call i64 @llvm.smin.i64(i64 %share, i64 %limit)
+  %odd = srem i64 %capped, %batch
+  %whole = sub i64 %capped, %odd
+  %size = call i64 @llvm.smax.i64(i64 %whole, i64 %grain)
   %first = atomicrmw add ptr %job, i64 %size monotonic
   %got_some = icmp slt i64 %first, %tasks
   br i1 %got_some, label %run, label %done
