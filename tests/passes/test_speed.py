@@ -72,7 +72,8 @@ def test_a_grid_stride_loop_has_no_check_and_prefetches():
     assert "require" not in operations(
         inside(stage("hoist", grid_stride_sum, *arguments, cubes=(2, 64)), "loop")
     )
-    assert "prefetch" in operations(stage("prefetch", grid_stride_sum, *arguments, cubes=(2, 64)))
+    fetched = stage("prefetch", grid_stride_sum, *arguments, cubes=(2, 64))
+    assert "prefetch_near" in operations(fetched)
 
 
 def double(x, out):
