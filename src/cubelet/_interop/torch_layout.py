@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cubelet._devices.launch_tables.builder import StoragePath
+from cubelet._devices.view import HOST
 
 _WORDS = 8
 """How far into a C++ object to look. `TensorImpl` and `StorageImpl` are both longer."""
@@ -40,7 +41,7 @@ def storage_path(tensor: Any, inner_of: Callable[[Any], int]) -> StoragePath | N
 @functools.cache
 def _storage_fields(inner_of: Callable[[Any], int]) -> tuple[int, int]:
     # A slice of a storage has an address that differs from that of its allocation.
-    sample = sys.modules["torch"].UntypedStorage(1237, device="cpu")[8:]
+    sample = sys.modules["torch"].UntypedStorage(1237, device=HOST)[8:]
     fields = _words_at(inner_of(sample))
     return fields.index(sample.data_ptr()), fields.index(sample.nbytes())
 

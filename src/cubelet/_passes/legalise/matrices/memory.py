@@ -19,6 +19,8 @@ class Memory(Code):
     def __init__(self, builder: Builder, kernel: Kernel, target: Target) -> None:
         super().__init__(builder, kernel, target.plane_dim)
         self.target = target
+        self.has_long_product = False
+        """Whether the code so far has a product that takes far longer than storing its result."""
 
     def swizzle(self, tile: Tile, line: Int, place: Int) -> Int:
         """Where an element really is within its line of a panel."""

@@ -17,12 +17,14 @@ _BLOCK_IN_LANES = (6, 1)
 _BLOCK_IN_THREADS = (8, 8)
 # The loop is unrolled by this much, or its counting would hold the multiplications back.
 _STEPS_IN_LANES = 4
+_LONG = 64
 
 
 def multiply(
     code: Memory, layout: Layout, a: Tile, b: Tile, totals: Sequence[Expr]
 ) -> Sequence[Expr]:
     in_lanes = code.target.capabilities.units_are_lanes
+    code.has_long_product |= (a.shape[1] >= _LONG) is True
     height, width = _BLOCK_IN_LANES if in_lanes else _BLOCK_IN_THREADS
     # Padding reads row or column 0, and its totals are never used.
     rows = [

@@ -80,10 +80,13 @@ def _places(code: Memory, layout: Layout, block: Block, is_whole: bool) -> tuple
 
 
 def _takes_a_loop(code: Memory, layout: Layout, block: Block, is_whole: bool) -> bool:
-    """Masked and scattered accesses of vectors are slow to compile, so a loop holds only one."""
-    is_plain = is_whole and block.array.has_dense_rows
+    """Masked and scattered accesses of vectors are slow to compile, so a loop holds only one.
+
+    Its elements pass through memory. Beside masked accesses, only a long product hides that cost.
+    """
+    is_hidden = not block.array.has_dense_rows or (code.has_long_product and not is_whole)
     is_many = layout.height * layout.width >= _FEWEST_IN_A_LOOP and not layout.is_fragments
-    return code.target.capabilities.units_are_lanes and is_many and not is_plain
+    return code.target.capabilities.units_are_lanes and is_many and is_hidden
 
 
 def _held(layout: Layout, array: Array) -> Array:
