@@ -95,6 +95,7 @@ def split_rows(kernel: Kernel, width: int) -> Segment | None:
     most = _MOST_OPERATIONS_IF_FOLDED if kernel.folded_axes else _MOST_OPERATIONS
     if len(every) > min(most, _MOST_FOR_EACH_ACCESS * len(sizes)) and not is_wanted:
         return None
+    is_short = (kernel.extents[kernel.axis].known or math.inf) <= width
     is_light = len(every) <= _MOST_FOR_EACH_ACCESS_IF_LIGHT * len(sizes)
     if is_light or len(sizes) >= _MANY_ACCESSES:  # Two registers for each then go fastest.
         width = min(width, max(_NARROWEST, 2 * kernel.registers.bits // 8 // max(sizes)))
@@ -103,8 +104,9 @@ def split_rows(kernel: Kernel, width: int) -> Segment | None:
     splitter.region(fast)
     fast.ops.insert(0, splitter.position)
     # One masked gang is quicker than the segments of a short row, unless it would have to gather.
-    is_short = (kernel.extents[kernel.axis].known or math.inf) <= width and not splitter.straightens
-    if (is_short or splitter.needs_aligned_gangs) and not is_wanted:
+    # Nor do they help a kernel that gathers, unless they make some of its indices linear.
+    is_useless = (is_short or splitter.gathers) and not splitter.straightens
+    if (is_useless or splitter.needs_aligned_gangs) and not is_wanted:
         return None
     is_light &= not splitter.gathers
     if is_light and max(sizes) == 1 and 2 * width == _LINE_BYTES:
