@@ -73,6 +73,18 @@ def test_the_interior_has_no_gathers(function):
     assert not [remark for remark in remarks if remark.kind in ("gather", "check")]
 
 
+@pytest.mark.parametrize(("n", "is_folded"), [(6, True), (30, False)])
+def test_a_stencil_on_short_rows_runs_along_them_unless_they_are_tiny(n, is_folded):
+    @cb.kernel
+    def interior(u, out):
+        i, j = cb.index(0) + 1, cb.index(1) + 1
+        out[i, j] = u[i - 1, j] + u[i + 1, j] + u[i, j - 1] + u[i, j + 1]
+
+    u = floats(5000, n)
+    compiled = interior.over((4998, n - 2)).compile(u, u.copy(), target="cpu")
+    assert ("index <1>" not in compiled.ir) == is_folded
+
+
 def test_a_test_that_wraps_ends_a_segment():
     @cb.kernel
     def wrapping(start, out):

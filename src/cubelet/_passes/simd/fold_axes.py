@@ -22,6 +22,12 @@ from cubelet._passes.simd.merged_units import MergedUnits, differing_along, need
 _MOST_OPERATIONS = 1200
 # A gang could run along a longer row instead, and does unless folding leaves only wide accesses.
 _ALWAYS_FOLDED = 4
+# Even then, folding loses if it must shuffle a stencil's many neighbours, or if a row would nearly
+# fill a gang and the kernel has this many operations for each access.
+_MOST_STENCIL_ACCESSES = 50
+_MOST_IF_HEAVY, _HEAVY = 8, 8
+# In a longer row, a stencil's clamped or periodic indices are better made linear by segments.
+_MOST_IF_CLAMPED = 20
 
 
 def fold_short_axes(kernel: Kernel) -> None:
@@ -67,7 +73,13 @@ def _pays(kernel: Kernel, rank: int, copies: int, differing: set[Value]) -> bool
         stride = across.stride(op.operands[0])
         return stride is not None and 0 <= stride <= MOST_FIELDS
 
+    places = {(op.buffer, op.operands[0]) for op in accesses}
+    is_stencil = len(places) > len({op.buffer for op in accesses})
     is_row_wide = all(along.stride(op.operands[0]) in (0, 1) for op in accesses)
     if is_row_wide and (kernel.extents[-1].known or 0) > _ALWAYS_FOLDED:
+        if is_stencil and len(accesses) * copies > _MOST_STENCIL_ACCESSES:
+            return False
+        if copies > _MOST_IF_HEAVY and copied > _HEAVY * len(accesses):
+            return False
         return not divergent and all(map(is_wide, accesses))
-    return True
+    return not is_stencil or copies <= _MOST_IF_CLAMPED
