@@ -78,13 +78,24 @@ def distances(x, y, out):
 
 def test_a_sum_in_order_runs_on_transposed_blocks():
     names = operations(usual_code(row_sums, floats(64, 50), floats(50), floats(64)))
-    assert "load_rows" in names and "gather" not in names
+    assert "load_square" in names
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])
+def test_squares_cover_every_length(dtype):
+    kernel, a, x = cb.kernel(row_sums), abs(floats(21, 90) * 9).astype(dtype), floats(90)
+    for n in (1, 7, 8, 16, 17, 48, 63):
+        found, expected = np.zeros((2, 21), np.result_type(dtype, np.float32))
+        kernel.over(21)(a[:, 3 : 3 + n], x, found)
+        with cb.use("check"):
+            kernel.over(21)(a[:, 3 : 3 + n], x, expected)
+        np.testing.assert_array_equal(found, expected)
 
 
 def test_fast_math_sums_along_the_row():
     a, x, y = floats(37, 70), floats(70), floats(37)
     names = operations(usual_code(row_sums, a, x, y, fast_math=True))
-    assert "reduce" in names and not {"load_rows", "gather"} & set(names)
+    assert "reduce" in names and not {"load_square", "gather"} & set(names)
     cb.kernel(fast_math=True)(row_sums).over(37)(a, x, y)
     np.testing.assert_allclose(y, a @ x, atol=1e-4)
 

@@ -73,6 +73,9 @@ for each `k` under `counts[lane]`. The others of `max(*counts, lanes) * lanes` b
 Unless `ahead` is 0, as many elements are prefetched from that offset on."""
 store_rows = Opcode("store_rows", (INDEX, *(OWN,) * 4), None, Effect.WRITE, detail=Buffer)
 """`(start, offsets, i32 counts, ahead, address)` is the reverse, from words at the address."""
+load_square = Opcode("load_square", (OWN, OWN), None, Effect.READ, rest=OWN, detail=Buffer)
+"""`(column, ahead, *rows)`, all i64, is `load_rows` into registers: result `k` has the words at
+`row + column + k`, in a lane for each row."""
 
 # Arithmetic as the hardware has it. `_passes/legalise/instructions.py` guards the cases that these
 # leave undefined, so that no emitter has to.

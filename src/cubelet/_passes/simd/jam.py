@@ -58,7 +58,13 @@ def jam_rows(kernel: Kernel, width: int, register_file_bits: int) -> None:
             ]
             is_plain = not any(op.regions and op.operands[0] in differing for op in inside)
             if is_plain and sum(map(cost, inside)) <= _LIGHT:
-                gain = max(gain, len(shared) + bool(sums) / 2)
+                # Rows that each gather their own data would only crowd the caches.
+                is_dense = all(
+                    across.stride(op.operands[0]) is not None
+                    for op in inside
+                    if op.code is ops.load
+                )
+                gain = max(gain, len(shared) + (bool(sums) and is_dense) / 2)
                 carried = (each.type for each in body.parameters if each in differing)
                 bits = max(bits, width * sum(type.bits * type.lanes for type in carried))
         # Half of the registers may hold sums.

@@ -63,7 +63,9 @@ class CpuEmitter(Emitter):
             operations.prefetch_near: lambda op, offset: self.prefetch(op, offset, locality=3),
             operations.streaming_store: self.streaming_store,
             **dict.fromkeys((ops.address, ops.expose), self.address),
-            **dict.fromkeys((machine.load_rows, machine.store_rows), self.copy_rows),
+            **dict.fromkeys(
+                (machine.load_rows, machine.store_rows, machine.load_square), self.transpose
+            ),
             # Only a cube of one gang still has barriers, and it has nobody to wait for.
             machine.pause: lambda _, votes: votes,
             ops.sync_count: lambda _, flag: self.cast(flag, types.i32),
@@ -210,11 +212,14 @@ class CpuEmitter(Emitter):
         pointer = self.place(op).address(self.writer, offset)
         return self.writer.value(types.u64, f"ptrtoint {pointer} to i64")
 
-    def copy_rows(self, op: Op, *operands: Term) -> None:
+    def transpose(self, op: Op, *operands: Term) -> list[Term] | None:
         with unforked():
-            from cubelet._targets.cpu.transposing import copy_rows
+            from cubelet._targets.cpu import squares, transposing
 
-        copy_rows(self, self.processor.register_bits, op, *operands)
+        if op.code is machine.load_square:
+            return squares.load_square(self, op, *operands)
+        transposing.copy_rows(self, self.processor.register_bits, op, *operands)
+        return None
 
     def streaming_store(self, op: Op, offset: Term, value: Term) -> None:
         w, self.definitions["!nontemporal"] = self.writer, "!1 = !{i32 1}"

@@ -17,6 +17,7 @@ from cubelet._passes.simd.control import Iteration, Vectoriser
 from cubelet._passes.simd.lanes import Lanes, Varying
 from cubelet._passes.simd.loops.along import AlongRows, emit_along_rows
 from cubelet._passes.simd.loops.choosing import Choice, Chooser, Scalar
+from cubelet._passes.simd.loops.squares import emit_squares, side_of_squares
 from cubelet._passes.simd.loops.transposed import emit_transposed, forget_panels
 
 
@@ -71,6 +72,10 @@ class _Planned(Vectoriser):
             )
         if choice.scalar is None:
             assert choice.transposed is not None
+            is_even = self.uniformity.is_uniform(op.regions[0].terminator.operands[0])
+            side = side_of_squares(choice.transposed, gang.width, self.chooser.register_bits)
+            if is_even and side:
+                return emit_squares(choice.transposed, self, side)
             return emit_transposed(choice.transposed, self, *self.loop_parts(op))[-1]
         if choice.most_units >= gang.width:
             return serial.unit_by_unit(gang, [op], op.results, _special(choice.scalar))

@@ -179,7 +179,7 @@ def emit_transposed(
         loop.evaluate(builder, panel.first, gang.widened(panel.offset_type), vector)
         for panel in plan.panels
     ]
-    afters = [_after(gang, *pair) for pair in zip(plan.panels, starts, strict=True)]
+    afters = [next_rows(gang, *pair) for pair in zip(plan.panels, starts, strict=True)]
 
     def sizes(done: Value) -> tuple[Value, Value]:
         """The iterations of the block after `done`, for the gang and for each unit."""
@@ -234,7 +234,7 @@ def emit_transposed(
     return found[: len(initial)], found[len(initial) :]
 
 
-def _after(gang: Gang, panel: Panel, starts: Value) -> Value:
+def next_rows(gang: Gang, panel: Panel, starts: Value) -> Value:
     """Where the next gang's rows probably start, or 0 if they are not worth prefetching."""
     emit = gang.emit
     first, second, last = (
@@ -279,8 +279,7 @@ def _copy_out(gang: Gang, panel: Panel, offsets: Value, counts: Value, ahead: Va
 def _redirect(vectoriser: Vectoriser, panel: Panel, position: Value) -> None:
     """Make the panel's accesses use it. It holds each element's bits, widened to a word."""
     gang, builder, buffer = vectoriser.lanes, vectoriser.builder, panel.buffer
-    element = gang.widened(panel.source.element)
-    bits = gang.widened(types.integer(8 * element.size, signed=False))
+    bits = gang.widened(panel.source.element.unsigned)
 
     def access(op: Op) -> Lanes | None:
         offset = gang.emit(ops.mul, gang.emit(ops.add, position, panel.columns[op]), gang.width)
@@ -289,6 +288,11 @@ def _redirect(vectoriser: Vectoriser, panel: Panel, position: Value) -> None:
             builder.do(ops.store, offset, TRUE, builder.cast(value, buffer.element), detail=buffer)
             return None
         words = gang.emit(ops.load, offset, TRUE, type=gang.widened(buffer.element), detail=buffer)
-        return Varying(builder.reinterpret(builder.cast(words, bits), element))
+        return Varying(unpacked(gang, panel, words))
 
     vectoriser.redirected |= dict.fromkeys(panel.columns, access)
+
+
+def unpacked(gang: Gang, panel: Panel, words: Value) -> Value:
+    element = gang.widened(panel.source.element)
+    return gang.builder.reinterpret(gang.builder.cast(words, element.unsigned), element)

@@ -20,7 +20,7 @@ _LIGHT = 100
 
 def width_for_loops(kernel: Kernel, width: int, register_bits: int) -> int:
     """Runs before `layout`, on the loops as a gang of `width` would see them."""
-    if kernel.rank != 1 or kernel.cube_dim or width <= _ALONG_ROWS:
+    if not kernel.rank or kernel.cube_dim or width <= _ALONG_ROWS:
         return width
     ganged = replace(kernel, gang=width)
     uniformity = strides_along(ganged, kernel.axis)
@@ -31,7 +31,7 @@ def width_for_loops(kernel: Kernel, width: int, register_bits: int) -> int:
         each.most_units == width and each.scalar and each.scalar.along for each in choices
     ):
         rest = costs.region_cost(kernel.body, costs.scalar_cost, lambda _: 0)
-        return _ALONG_ROWS if rest <= _LIGHT else width
+        return _ALONG_ROWS if rest <= _LIGHT and kernel.rank == 1 else width
     for loop in outermost:
         is_innermost = all(op.code is not ops.loop for op in loop.regions[0].walk())
         if (
