@@ -105,6 +105,21 @@ def test_units_that_share_a_row_load_it_wide(shift):
     assert "gather" not in [k.kind for k in enlarge.over(9).compile(x, out, shift).remarks]
 
 
+def test_gathered_neighbours_with_checks_of_their_own_are_merged_and_still_fault():
+    @cb.kernel
+    def difference(x, at, out):
+        i = cb.index()
+        out[i] = x[at[i] + 1] - x[at[i]]
+
+    x, at, out = numbers(252) ** 2, numbers(999, dtype=np.int32), numbers(999)
+    difference.over(999)(x, at, out)
+    np.testing.assert_array_equal(out, x[at + 1] - x[at])
+    code = difference.over(9).compile(x, at, out).stages["gang"]
+    assert f"f32x{2 * int(re.search(r'gangs of ([0-9]+)', code)[1])} = gather" in code
+    with pytest.raises(cb.KernelError, match="index 251 is out of bounds"):
+        difference.over(999)(x[:251], at, out)
+
+
 def test_a_gathered_point_is_one_load(monkeypatch):
     @cb.kernel
     def take(points, at, out):

@@ -42,6 +42,8 @@ def check_early(kernel: Kernel, quorum: Quorum = Quorum.ACTIVE) -> None:
             counters[op.result] = Counter(op.result, low, high, constant(1, kernel.int_type))
     plan = Plan(body, kernel.int_type, counters)
     kernel.body.ops = [*builder.region.ops, *versions.split(body, plan, [end], quorum), end]
+    if quorum is Quorum.RUN:  # Gathered neighbours can be merged once their checks are gone.
+        versions.region(kernel.body.ops[-2].regions[0])
 
 
 class _Versions:
