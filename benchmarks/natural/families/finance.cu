@@ -24,24 +24,25 @@ __device__ void philox(unsigned seed, unsigned counter, unsigned stream, unsigne
     words[0] = a, words[1] = b, words[2] = c, words[3] = d;
 }
 
-__device__ real fraction(unsigned high, unsigned low) {
-    if (sizeof(real) == 4) return real(high >> 8) * real(1.0 / (1 << 24));
-    return real((unsigned long long)high << 21 | low >> 11) * real(1.0 / (1ull << 53));
+const int DRAWS = 16 / sizeof(real);  // from each block
+
+__device__ real fraction(const unsigned* words, int k) {
+    if (DRAWS == 4) return real(words[k]) * real(0x1p-32);
+    return real((unsigned long long)words[2 * k] << 32 | words[2 * k + 1]) * real(0x1p-64);
 }
 
 KERNEL monte_carlo(int seed, int steps, real drift, real volatility, Out<real> payoff, int n, int) {
     int path = X;
     if (path >= n) return;
     real price = 100, total = 0;
-    for (int block = 0; block < steps / 4; block++) {
-        unsigned high[4], low[4];
-        philox(seed, path * (steps / 4) + block, 0, high);
-        philox(seed, path * (steps / 4) + block, 1, low);
-        for (int k = 0; k < 4; k += 2) {
-            real radius = sqrt(-2 * log(1 - fraction(high[k], low[k])));
-            real angle = (fraction(high[k + 1], low[k + 1]) - real(0.5)) * real(6.283185307179586);
-            total += price *= exp(drift + volatility * radius * cos(angle));
-            total += price *= exp(drift + volatility * radius * sin(angle));
+    for (int block = 0; block < steps / DRAWS; block++) {
+        unsigned words[4];
+        philox(seed, block, path, words);
+        for (int k = 0; k < DRAWS; k += 2) {
+            real radius = sqrt(-2 * log(fraction(words, k) + real(DRAWS == 4 ? 0x1p-33 : 0x1p-65)));
+            real turns = 2 * fraction(words, k + 1);
+            total += price *= exp(drift + volatility * radius * cospi(turns));
+            total += price *= exp(drift + volatility * radius * sinpi(turns));
         }
     }
     payoff[path] = fmax(total / steps - 100, real(0));

@@ -38,11 +38,12 @@ def black_scholes_loops(spot, strike, years, rate, volatility, call, put):
 
 @cb.kernel
 def monte_carlo(seed, steps, drift, volatility, payoff):
-    """An Asian option. The peers draw the same numbers, four from each block of Philox."""
+    """An Asian option. The peers draw the same numbers, from all words of each Philox block."""
     path = cb.index()
+    random = ops.Random(seed, path)
     price, total = 100.0, 0.0
-    for step in range(steps):
-        z = ops.normal_at(seed, path * steps + step, dtype=payoff.dtype)
+    for _ in range(steps):
+        z, random = random.normal(dtype=payoff.dtype)
         price *= math.exp(drift + volatility * z)
         total += price
     payoff[path] = max(total / steps - 100, 0.0)
@@ -59,23 +60,23 @@ def philox(seed, counter, stream):
     return np.int64(a), np.int64(b), np.int64(c), np.int64(d)
 
 
-def fraction(high, low, wide):
-    return (
-        real(high << 21 | low >> 11) * real(2.0**-53) if wide else real(high >> 8) * real(2.0**-24)
-    )
+def fraction(words, k, wide):
+    """Number `k` of a block's four, or of its two if they are wide."""
+    if wide:
+        return real(words[2 * k]) * real(2.0**-32) + real(words[2 * k + 1]) * real(2.0**-64)
+    return real(words[k]) * real(2.0**-32)
 
 
 def monte_carlo_loops(seed, steps, drift, volatility, payoff):
     wide = payoff.itemsize == 8
+    count, least = (2, real(2.0**-65)) if wide else (4, real(2.0**-33))
     for path in prange(len(payoff)):
         price, total = real(100), real(0)
-        for block in range(steps // 4):
-            counter = np.int64(path) * (steps // 4) + block
-            high = philox(seed, counter, 0)
-            low = philox(seed, counter, 1) if wide else high
-            for k in range(0, 4, 2):
-                radius = math.sqrt(real(-2) * math.log(real(1) - fraction(high[k], low[k], wide)))
-                angle = (fraction(high[k + 1], low[k + 1], wide) - real(0.5)) * real(2 * math.pi)
+        for block in range(steps // count):
+            words = philox(seed, block, path)
+            for k in range(0, count, 2):
+                radius = math.sqrt(real(-2) * math.log(fraction(words, k, wide) + least))
+                angle = fraction(words, k + 1, wide) * real(2 * math.pi)
                 price *= math.exp(drift + volatility * radius * math.cos(angle))
                 total += price
                 price *= math.exp(drift + volatility * radius * math.sin(angle))

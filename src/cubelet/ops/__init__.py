@@ -8,6 +8,7 @@ from cubelet.ops._philox import bernoulli_at, normal_at, philox, uniform_at
 
 __all__ = [
     "Quantized",
+    "Random",
     "argmax",
     "argmin",
     "argsort",
@@ -44,6 +45,7 @@ _NAMES_IN = {
     "_attention": ("attention",),
     "_convolution": ("conv2d",),
     "_copying": ("contiguous",),
+    "_generator": ("Random",),
     "_histogram": ("histogram",),
     "_matmul": ("matmul",),
     "_matrix_vector": (),
@@ -63,6 +65,7 @@ if _typing.TYPE_CHECKING:
     from cubelet.ops._attention import attention
     from cubelet.ops._convolution import conv2d
     from cubelet.ops._copying import contiguous
+    from cubelet.ops._generator import Random
     from cubelet.ops._histogram import histogram
     from cubelet.ops._matmul import matmul
     from cubelet.ops._normalising import layer_norm, rms_norm, softmax
