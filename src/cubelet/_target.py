@@ -74,3 +74,5 @@ class Target:
 
 TENSOR_MAPS = "tma"
 """The feature of a target whose copy engine reads arrays through descriptors from the host."""
+UNFIT_TENSOR_MAPS = "unfit tma"
+"""Takes its place for a launch whose arrays the copy engine cannot read."""

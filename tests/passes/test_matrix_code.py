@@ -71,6 +71,35 @@ def test_a_shape_that_tensor_cores_lack_has_a_remark(tiling, reason):
     assert "mma.sync" not in compiled.code and "wgmma" not in compiled.code
 
 
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({}, None),
+        ({"units": 40}, "partial plane"),
+        ({"columns": 65}, "aligned to 16 bytes"),
+        ({"is_whole": False}, "not a whole argument"),
+        ({"block": (16, 8)}, "multiple of 8 lines"),
+        ({"is_in_place": True}, "writes an array"),
+    ],
+)
+def test_a_pipeline_that_loses_tma_has_a_remark(change, reason):
+    @cb.kernel
+    def run(x, out, block: cb.Const, is_whole: cb.Const):
+        pipe = cb.pipeline((x if is_whole else x[8:], block), stages=2)
+        cb.copy_async(pipe, (0, 0))
+        pipe.wait()
+        out[0, 0] = 1
+
+    x = np.zeros((64, change.get("columns", 64)), np.float16)
+    given = x if change.get("is_in_place") else x.copy(), change.get("block", (16, 16))
+    launch = run[1, change.get("units", 32)]
+    compiled = launch.compile(x, *given, change.get("is_whole", True), target="sm_90")
+    found = [each for each in compiled.remarks if each.kind == "copy"]
+    assert bool(found) == bool(reason) != ("cp.async.bulk.tensor" in compiled.code)
+    for remark in found:
+        assert reason in remark.message and "pipeline" in linecache.getline(__file__, remark.line)
+
+
 def test_a_product_too_wide_for_the_registers_is_split():
     tiling = Tiling(rows=512, columns=80, depth=16, stages=2, units=1024)
     code = matmul[1, 1024].compile(*operands(), tiling, target="sm_90").code

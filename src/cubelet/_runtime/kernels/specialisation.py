@@ -35,7 +35,7 @@ from cubelet._signature import (
     Signature,
     StructArgument,
 )
-from cubelet._target import TENSOR_MAPS, Options, Target
+from cubelet._target import TENSOR_MAPS, UNFIT_TENSOR_MAPS, Options, Target
 from cubelet._targets import has_host_memory, platform
 from cubelet._targets.interface import Variant
 
@@ -189,7 +189,9 @@ class Specialisation:
     def _start_compilation(self, variant: Variant) -> Compilation:
         target, signature = self._target, self.key.signature(variant.groups)
         if not variant.has_tensor_maps:
-            features = tuple(each for each in target.features if each != TENSOR_MAPS)
+            features = tuple(
+                UNFIT_TENSOR_MAPS if each == TENSOR_MAPS else each for each in target.features
+            )
             target = dataclasses.replace(target, features=features)
         return Compilation.from_function(
             self._definition, signature, self._options, target, self.key.axis

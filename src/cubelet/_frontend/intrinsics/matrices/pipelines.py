@@ -22,12 +22,12 @@ from cubelet._ir.assembly import TensorMap
 from cubelet._ir.collectives import Action
 from cubelet._ir.expressions import Code, Expr
 from cubelet._ir.matrices import MAX_STAGES, Copy, Counter, Queue, Transfer, operands
-from cubelet._ir.matrices.places import Block, axes_from_innermost
+from cubelet._ir.matrices.places import Array, Block, axes_from_innermost
 from cubelet._ir.nodes import Parameter, Space, Value
 from cubelet._matrix import pipelines as public
 from cubelet._matrix.pipelines import Pipeline
 from cubelet._matrix.tiles import Tile
-from cubelet._target import TENSOR_MAPS
+from cubelet._target import TENSOR_MAPS, UNFIT_TENSOR_MAPS
 
 
 class _Source(NamedTuple):
@@ -54,7 +54,7 @@ def _pipeline(context: Context, *sources: Object, stages: Object) -> Pipeline:
     code = arguments.new_code(context)
     found = tuple(_source(context, code, each, count) for each in sources)
     barriers = None
-    if all(each.tensor_map for each in found) and code.cube_dim % code.plane_dim == 0:
+    if all(each.tensor_map for each in found):
         barriers = tiles.allocate(context, "barriers", Space.SHARED, (count, 2), types.u64)
     pipe = Pipeline(found, count, counters, barriers)
     operands.emit(code, matrices.pipeline_reset, _queue(context, code, pipe))
@@ -73,23 +73,55 @@ def _source(context: Context, code: Code, pair: Object, stages: int) -> _Source:
     is_by_columns = len(shape) > 1 and array.unit_axis == len(shape) - 2 and flat[0] == shape[-2]
     inner = 0 if is_by_columns and context.target.capabilities.tensor_core_types else 1
     tile = tiles.new_tiles(context, "tiles", flat, view.element, inner, stages)
-    can_map = TENSOR_MAPS in context.target.features and array.is_global and tile._is_swizzled
-    return _Source(view, shape, tile, _tensor_map(context, view, shape, tile) if can_map else None)
+    if {TENSOR_MAPS, UNFIT_TENSOR_MAPS}.isdisjoint(context.target.features):
+        return _Source(view, shape, tile, None)
+    if obstacle := _obstacle_to_tma(context, code, view, array, shape, tile):
+        context.do(
+            ops.remark, detail=ops.Note("copy", f"this pipeline uses no TMA, since {obstacle}")
+        )
+        return _Source(view, shape, tile, None)
+    return _Source(view, shape, tile, _tensor_map(context, view, shape, tile))
 
 
-def _tensor_map(
-    context: Context, view: ArrayValue, shape: tuple[int, ...], tile: Tile
-) -> Number | None:
-    """The address of a descriptor for copying one panel, if the host can make one."""
+def _obstacle_to_tma(
+    context: Context, code: Code, view: ArrayValue, array: Array, shape: tuple[int, ...], tile: Tile
+) -> str | None:
+    """Why the copy engine cannot fill these tiles, and the cure."""
+    name, (first, *others) = f"`{view.name}`", axes_from_innermost(len(shape), tile._inner)
+    sizes = [*view.shape, *(view.strides[axis] for axis in others)]
+    is_argument = array.is_global and view.offset == 0
+    if code.cube_dim % code.plane_dim:
+        return f"the cube has a partial plane. Give it a multiple of {code.plane_dim} units"
+    if view.strides[first] != 1 or view.buffers[0].alignment != 16:
+        return (
+            f"the lines of {name} are not contiguous and aligned to 16 bytes. Copy it to an array "
+            "whose rows are padded"
+        )
+    if not (is_argument and all(isinstance(each, Parameter) for each in sizes)):
+        return (
+            f"{name} is not a whole argument. Pass the part as one, or offset the copies' indices"
+        )
+    if len(shape) > TensorMap.MOST_AXES:
+        return f"{name} has over {TensorMap.MOST_AXES} axes. Merge some"
+    if not tile._is_swizzled:
+        return f"the block of {name} is uneven. Give it a multiple of 8 lines of 32 bytes"
+    if max(tile._span, *(shape[axis] for axis in others), 0) > TensorMap.LONGEST_BOX_SIDE:
+        return f"the block of {name} is over {TensorMap.LONGEST_BOX_SIDE} long. Split it"
+    if TENSOR_MAPS not in context.target.features:
+        return (
+            "the kernel writes an array that a pipeline reads, or one is empty or has a stride "
+            "that is not positive. Pass a separate, contiguous copy"
+        )
+    return None
+
+
+def _tensor_map(context: Context, view: ArrayValue, shape: tuple[int, ...], tile: Tile) -> Number:
+    """The address of a descriptor for copying one panel."""
     buffer, slots = view.buffers[0], context.kernel.parameters
     order = axes_from_innermost(len(shape), tile._inner)
     box = (tile._span, *[shape[axis] for axis in order[1:]])
     lengths = [view.shape[axis] for axis in order]
     strides = [view.strides[axis] for axis in order[1:]]
-    is_whole = view.offset == 0 and all(isinstance(each, Parameter) for each in lengths + strides)
-    fits = len(box) <= TensorMap.MOST_AXES and max(box) <= TensorMap.LONGEST_BOX_SIDE
-    if not (is_whole and fits and buffer.alignment == 16 and view.strides[order[0]] == 1):
-        return None
 
     def numbered(parameters: list[Size]) -> tuple[int, ...]:
         return tuple(slots.index(each) for each in parameters if isinstance(each, Parameter))
