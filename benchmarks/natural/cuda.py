@@ -80,6 +80,7 @@ def in_cuda_c(case, dtype, launch):
             run, tuple(-(-n // side) for n, side in zip(extents, block, strict=True)), block
         )
         for block in BLOCKS[len(extents)]
+        if math.prod(block) <= kernel.max_threads_per_block  # which its registers limit
     }
 
 
