@@ -7,7 +7,18 @@ from random import Random
 from typing import Any
 
 from cubelet._targets.webgpu.passes import features as optional
-from fuzz import arrays, in_step, matrices, row_loops, rows, statements, stencils, values, views
+from fuzz import (
+    arrays,
+    in_step,
+    load_loops,
+    matrices,
+    row_loops,
+    rows,
+    statements,
+    stencils,
+    values,
+    views,
+)
 from fuzz.case import Case
 from fuzz.scope import FLOATS, INTEGERS, Int, Program, Scope, Type, Variable
 
@@ -43,6 +54,8 @@ def generate(seed: int, features: tuple[str, ...] | None = None) -> Case:
         return stencils.generate(grids)
     if not is_tame and (strided := Random(f"in step {seed}")).random() < 0.1:
         return in_step.generate(strided)
+    if not is_tame and (loads := Random(f"loads {seed}")).random() < 0.1:
+        return load_loops.generate(loads)
     lacks = () if features is None else _lacking(features)
     weights = (0, 4, 2, 5) if is_tame else (3, 2, 2, 4)
     style = random.choices(("plain", "dense", "over", "cubes"), weights)[0]

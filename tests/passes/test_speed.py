@@ -52,12 +52,8 @@ def test_a_long_loop_runs_every_count_of_iterations(device, step):
     x, out = floats(40), floats(40)
     device.kernel(kernel).over(40)(x, out)
     assert_same(out, [x[:i][::step].sum() for i in range(40)])
-    assert (
-        operations(inside(stage("long_loops", kernel, x, out, target="sm_90"), "loop")).count(
-            "load"
-        )
-        == 4
-    )
+    unrolled = inside(stage("long_loops", kernel, x, out, target="sm_90"), "loop")
+    assert operations(unrolled).count("load") == 16
 
 
 def grid_stride_sum(x, out):

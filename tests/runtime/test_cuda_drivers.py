@@ -145,6 +145,17 @@ def test_the_fast_path_gives_the_driver_what_the_general_path_does(script):
 
         compare(fill.over(5000), fill.over(3001), extents=1)
         compare(fill[3, 64], fill[(5, 6, 7), 64], extents=3)
+
+        def sums(x, value):
+            for k in range(len(x)):
+                value += x[k] * cb.index(0)
+            x[cb.index(1)] = value
+
+        shapes = (4, 9), (4, 20_000), (90_000, 9), (1001, 999)
+        for shape, block in zip(shapes, [(32, 1), (64, 1), (128, 1), (32, 4)]):
+            launch = cb.kernel(sums).over(shape)
+            compare(launch, launch, extents=2)
+            assert tuple(driver.launches[-1][1][4:6]) == block, driver.launches[-1]
         with cb.Stream("cuda") as stream:
             fill[3, 64](x, 1.0)
         is_native, (*_, handle, _, _, _) = driver.launches[-1]

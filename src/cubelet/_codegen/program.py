@@ -24,7 +24,8 @@ the target, atomically if `locks` is not zero. Their addresses and sizes are mul
 **cuda.** `code` is PTX whose `entry` takes one parameter for each slot, then `reports`, a
 64-bit tag and each of `tensor_maps`. With cubes, launch the grid of cube counts with blocks of
 `(threads, 1, 1)`. Under `.over`, launch a thread for each task, in a one-dimensional grid of
-`threads` a block. Either way ask for `shared_bytes` of dynamic shared memory.
+`threads` a block, or as `Program.blocks` says. Either way ask for `shared_bytes` of dynamic
+shared memory.
 
 **Reports.** `reports` points at 64-bit words, named by `Word`. A *record* is the launch's tag (0
 on cpu), the number of its `Site`, then one word for each of the site's types.
@@ -35,6 +36,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from enum import IntEnum
+from typing import NamedTuple
 
 from cubelet._errors import Location
 from cubelet._ir.assembly import TensorMap
@@ -45,6 +47,7 @@ from cubelet._records import dataclass
 MAX_RECORD_WORDS = 256
 TENSOR_MAP_BYTES = 128
 COPY_ALIGNMENT = 64
+WARP = 32
 
 
 class Word(IntEnum):
@@ -71,6 +74,24 @@ class Site:
     report: Fault | Message
     types: tuple[Type, ...]
     location: Location | None
+
+
+class Tile(NamedTuple):
+    """A block of `(columns, rows, 1)` threads, each of which runs `units` units along `axis`.
+
+    A launch has such blocks if it reaches the three minima. Its grid then covers, with `columns`
+    to a block, the tasks that gangs of `rows * units` along `axis` would make.
+    """
+
+    axis: int
+    units: int
+    columns: int
+    rows: int
+    fewest_units: int
+    fewest_columns: int
+    """The least extent along `Program.axis`."""
+    fewest_rows: int
+    """The least extent along `axis`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,9 +142,28 @@ class Program:
     """How many consecutive cpu tasks run best in one call."""
     folded_axes: int = 0
     """How many last axes each unit covers by itself. `axis` and the tasks leave them out."""
+    fewest_blocks: int = 0
+    """Blocks are halved, down to one warp, until there are this many to spread over the GPU."""
+    tile: Tile | None = None
 
     def tasks(self, extents: Sequence[int]) -> int:
         if self.cube_dim or not extents:
             return math.prod(extents)
         others = list(extents[: len(extents) - self.folded_axes])
         return -(-others.pop(self.axis) // self.gang) * math.prod(others)
+
+    def blocks(self, extents: Sequence[int]) -> tuple[int, int, int]:
+        """For `.over` on cuda: the number of blocks, and a block's threads along x and y."""
+        tasks, tile = self.tasks(extents), self.tile
+        columns, rows = self.threads, 1
+        while tasks < columns * self.fewest_blocks and columns > WARP:
+            columns //= 2
+        if (
+            tile
+            and tasks >= tile.fewest_units
+            and extents[self.axis] >= tile.fewest_columns
+            and extents[tile.axis] >= tile.fewest_rows
+        ):
+            columns, rows, length = tile.columns, tile.rows, extents[tile.axis]
+            tasks = tasks // length * -(-length // (rows * tile.units))
+        return -(-tasks // columns), columns, rows

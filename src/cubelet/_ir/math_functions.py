@@ -44,6 +44,8 @@ class MathFunction:
     The implementation gets its results as further arguments. Calls that agree in the first
     argument, such as `x ** a` and `x ** b`, can then share that work.
     """
+    has_general_branch: bool = False
+    """Whether the implementation's one `if` only saves time: its branch is right for any input."""
     derivative: str | None = None
     """A function of `_mathlib` from the arguments and the result to the partial derivatives.
 
@@ -57,7 +59,14 @@ class MathFunction:
 _Row, _Fast = MathFunction, Approximation
 
 _TABLE = (
-    _Row("exp", "exponentials.exp", 1, "cb.exp math.exp np.exp", _Fast("exp2", math.log2(math.e))),
+    _Row(
+        "exp",
+        "exponentials.exp",
+        1,
+        "cb.exp math.exp np.exp",
+        _Fast("exp2", math.log2(math.e)),
+        has_general_branch=True,
+    ),
     _Row("exp2", "exponentials.exp2", 1, "cb.exp2 math.exp2 np.exp2", _Fast("exp2")),
     _Row("expm1", "exponentials.expm1", 1, "cb.expm1 math.expm1 np.expm1"),
     _Row("sinh", "exponentials.sinh", 1, "cb.sinh math.sinh np.sinh"),

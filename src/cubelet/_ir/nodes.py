@@ -53,6 +53,10 @@ class Flag:
     """A `require` whose operands already end in its unit, which the `layout` stage would add."""
     REBASED = 8192
     """An offset plus the start of a part of its buffer, which is best added to the pointer."""
+    GENERAL = 16384
+    """An `if` of the math library whose first branch gives the right result for any input."""
+    INTERIOR = 32768
+    """An `if` whose first branch only saves time, since the second is right for any unit."""
 
 
 class Value:

@@ -43,11 +43,15 @@ def _exp_reduced(x: Float, n: Float) -> Float:
 
 
 def exp(x: Float) -> Float:
-    near_one, power = exp_factors(x)
-    result = near_one * power
-    if anywhere(
-        abs(x) > either(x, 87.0, 708.0)
-    ):  # This path gives the same bits in the usual range.
+    limit = either(x, 87.0, 708.0)
+    if cb.target().capabilities.may_reassociate:  # whose comparisons may not notice a NaN
+        near_one, power = exp_factors(x)
+        result, is_extreme = near_one * power, abs(x) > limit
+    else:  # Adding to the exponent's bits takes one instruction, with the shift.
+        n, exponent = _round(x, math.log2(math.e), 0)
+        result = from_bits(to_bits(_exp_reduced(x, n)) + (exponent << format_of(x).fraction_bits))
+        is_extreme = cb.select(abs(x) <= limit, False, True)
+    if anywhere(is_extreme):  # This path gives the same bits in the usual range.
         held = clamp_exponent(x)
         n, exponent = _round(held, math.log2(math.e), 2 * format_of(x).bias)
         result = _scale(_exp_reduced(held, n), exponent)

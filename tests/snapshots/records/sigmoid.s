@@ -42,7 +42,7 @@
 .LCPI0_4:
 	.long	0x80000000
 .LCPI0_5:
-	.long	0x4b40007f
+	.long	0x4b400000
 .LCPI0_6:
 	.long	0xbfb8aa3b
 .LCPI0_7:
@@ -190,13 +190,13 @@ body:
 	vfmadd213ps	%ymm14, %ymm9, %ymm11
 	vfmadd213ps	%ymm14, %ymm6, %ymm13
 	vpslld	$23, %ymm4, %ymm1
-	vmulps	%ymm1, %ymm15, %ymm12
+	vpaddd	%ymm1, %ymm15, %ymm12
 	vpslld	$23, %ymm5, %ymm1
-	vmulps	%ymm1, %ymm7, %ymm15
+	vpaddd	%ymm1, %ymm7, %ymm15
 	vpslld	$23, %ymm0, %ymm0
-	vmulps	%ymm0, %ymm11, %ymm4
+	vpaddd	%ymm0, %ymm11, %ymm4
 	vpslld	$23, %ymm3, %ymm1
-	vmulps	%ymm1, %ymm13, %ymm0
+	vpaddd	%ymm1, %ymm13, %ymm0
 	vmovups	-64(%rsp), %ymm13
 	vmovups	192(%rsp), %ymm6
 	vandps	%ymm6, %ymm10, %ymm1
@@ -204,29 +204,29 @@ body:
 	vandps	%ymm6, %ymm13, %ymm5
 	vandps	-96(%rsp), %ymm6, %ymm6
 	vbroadcastss	.LCPI0_16(%rip), %ymm11
-	vcmpltps	%ymm6, %ymm11, %ymm10
-	vcmpltps	%ymm5, %ymm11, %ymm5
-	vcmpltps	%ymm7, %ymm11, %ymm9
-	vcmpltps	%ymm1, %ymm11, %ymm3
+	vcmpleps	%ymm11, %ymm6, %ymm10
+	vcmpleps	%ymm11, %ymm5, %ymm5
+	vcmpleps	%ymm11, %ymm7, %ymm9
+	vcmpleps	%ymm11, %ymm1, %ymm3
 	vpbroadcastd	-32(%rsp), %ymm1
 	vpcmpgtd	.LCPI0_2(%rip), %ymm1, %ymm6
 	vpcmpgtd	.LCPI0_0(%rip), %ymm1, %ymm8
 	vpcmpgtd	.LCPI0_3(%rip), %ymm1, %ymm7
 	vpcmpgtd	.LCPI0_1(%rip), %ymm1, %ymm1
 	vmovdqu	%ymm1, 64(%rsp)
-	vpand	%ymm3, %ymm1, %ymm1
+	vandnps	%ymm1, %ymm3, %ymm1
 	vmovdqu	%ymm7, 128(%rsp)
-	vpand	%ymm7, %ymm9, %ymm7
-	vpor	%ymm7, %ymm1, %ymm1
+	vandnps	%ymm7, %ymm9, %ymm7
+	vorps	%ymm7, %ymm1, %ymm1
 	vmovdqu	%ymm8, 96(%rsp)
-	vpand	%ymm5, %ymm8, %ymm7
+	vandnps	%ymm8, %ymm5, %ymm7
 	vmovdqu	%ymm6, 160(%rsp)
-	vpand	%ymm6, %ymm10, %ymm11
-	vpor	%ymm7, %ymm11, %ymm7
-	vpor	%ymm1, %ymm7, %ymm1
+	vandnps	%ymm6, %ymm10, %ymm11
+	vorps	%ymm7, %ymm11, %ymm7
+	vorps	%ymm1, %ymm7, %ymm1
 	vtestps	%ymm1, %ymm1
 	je	.LBB0_9
-	vmovups	%ymm15, -32(%rsp)
+	vmovdqu	%ymm15, -32(%rsp)
 	vmovups	32(%rsp), %ymm15
 	vxorps	%ymm15, %ymm13, %ymm1
 	vbroadcastss	.LCPI0_17(%rip), %ymm7
@@ -242,8 +242,8 @@ body:
 	vmovups	%ymm10, 288(%rsp)
 	vbroadcastss	.LCPI0_7(%rip), %ymm10
 	vfmadd231ps	%ymm10, %ymm1, %ymm7
-	vmovups	%ymm4, 224(%rsp)
-	vmovups	%ymm12, 320(%rsp)
+	vmovdqu	%ymm4, 224(%rsp)
+	vmovdqu	%ymm12, 320(%rsp)
 	vbroadcastss	.LCPI0_8(%rip), %ymm4
 	vfmadd231ps	%ymm1, %ymm4, %ymm7
 	vbroadcastss	.LCPI0_10(%rip), %ymm3
@@ -270,7 +270,7 @@ body:
 	vmaxps	%ymm2, %ymm11, %ymm2
 	vbroadcastss	.LCPI0_18(%rip), %ymm6
 	vminps	%ymm2, %ymm6, %ymm2
-	vblendvps	%ymm5, %ymm1, %ymm0, %ymm0
+	vblendvps	%ymm5, %ymm0, %ymm1, %ymm0
 	vmovups	%ymm0, -128(%rsp)
 	vbroadcastss	.LCPI0_20(%rip), %ymm9
 	vmovaps	%ymm9, %ymm1
@@ -299,7 +299,7 @@ body:
 	vmaxps	%ymm2, %ymm11, %ymm2
 	vmovups	256(%rsp), %ymm5
 	vmovups	224(%rsp), %ymm0
-	vblendvps	%ymm5, %ymm1, %ymm0, %ymm0
+	vblendvps	%ymm5, %ymm0, %ymm1, %ymm0
 	vbroadcastss	.LCPI0_18(%rip), %ymm11
 	vminps	%ymm2, %ymm11, %ymm1
 	vmovaps	%ymm9, %ymm2
@@ -327,7 +327,7 @@ body:
 	vmaxps	%ymm2, %ymm3, %ymm2
 	vminps	%ymm2, %ymm11, %ymm2
 	vmovups	288(%rsp), %ymm3
-	vblendvps	%ymm3, %ymm1, %ymm15, %ymm15
+	vblendvps	%ymm3, %ymm15, %ymm1, %ymm15
 	vbroadcastss	.LCPI0_20(%rip), %ymm1
 	vfmadd213ps	%ymm9, %ymm2, %ymm1
 	vsubps	%ymm9, %ymm1, %ymm5
@@ -349,16 +349,16 @@ body:
 	vmulps	%ymm1, %ymm5, %ymm1
 	vmovups	-64(%rsp), %ymm2
 	vmovups	320(%rsp), %ymm6
-	vblendvps	%ymm2, %ymm1, %ymm6, %ymm1
-	vmovups	-128(%rsp), %ymm2
+	vblendvps	%ymm2, %ymm6, %ymm1, %ymm1
+	vmovdqu	-128(%rsp), %ymm2
 	vmovaps	%ymm3, %ymm5
 	jmp	.LBB0_11
 	.p2align	4
 .LBB0_9:
 	vbroadcastss	.LCPI0_8(%rip), %ymm5
-	vmovaps	%ymm0, %ymm2
-	vmovaps	%ymm4, %ymm0
-	vmovaps	%ymm12, %ymm1
+	vmovdqa	%ymm0, %ymm2
+	vmovdqa	%ymm4, %ymm0
+	vmovdqa	%ymm12, %ymm1
 .LBB0_11:
 	vaddps	%ymm1, %ymm14, %ymm4
 	vaddps	%ymm2, %ymm14, %ymm1

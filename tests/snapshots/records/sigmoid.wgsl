@@ -57,8 +57,9 @@ fn main(
         let total_5 = fma(total_4, r_0, 1.0f);
         let power_0 = bitcast<f32>(exponent_0 << 23u);
         let result_0 = total_5 * power_0;
+        let is_extreme_0 = abs(v_3) > 87.0f;
         var result_1 = result_0;
-        if abs(v_3) > 87.0f {
+        if is_extreme_0 {
             let held_0 = select(min(select(max(v_3, -105.0f), v_3, is_nan_f32(v_3)), 90.0f), select(max(v_3, -105.0f), v_3, is_nan_f32(v_3)), is_nan_f32(select(max(v_3, -105.0f), v_3, is_nan_f32(v_3))));
             let shifted_1 = fma(held_0, 1.442695f, 1.2583166e+07f);
             let n_1 = pin_f32(shifted_1) - 1.2583166e+07f;

@@ -103,6 +103,8 @@ class Simulator(Interpreter):
 
 
 class Simulation:
+    simulator = Simulator
+
     def __init__(self, kernel):
         for op in kernel.walk():
             assert op.code not in ABSENT and not op.code.expand, f"the GPU has no {op.code}"
@@ -112,10 +114,14 @@ class Simulation:
     def entry(self):
         """There is no native entry point."""
 
-    def launch(self, slots, extents, views):
+    def shape(self, extents):
+        """The grid of blocks, and one block."""
         kernel, threads = self.kernel, threads_in_a_block(self.kernel)
         blocks = extents if kernel.cube_dim else (-(-math.prod(extents) // threads), 1, 1)
-        launch = Launch(blocks, kernel.cube_dim or (threads, 1, 1), plane_dim=64)
+        return blocks, kernel.cube_dim or (threads, 1, 1)
+
+    def launch(self, slots, extents, views):
+        kernel, launch = self.kernel, Launch(*self.shape(extents), plane_dim=64)
         parameters = {
             parameter: np.frombuffer(slots, parameter.type.dtype, 1, 8 * slot)
             for slot, parameter in enumerate(kernel.parameters)
@@ -125,7 +131,7 @@ class Simulation:
         memory = Memory(kernel, views, Races(kernel, findings), findings)
         with np.errstate(all="ignore"):
             for batch in batches(kernel, launch, may_wait=False):
-                Simulator(batch, memory, findings, parameters, deciders).run(kernel)
+                self.simulator(batch, memory, findings, parameters, deciders).run(kernel)
         if findings.first:
             raise findings.first
 

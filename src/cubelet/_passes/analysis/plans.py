@@ -36,6 +36,12 @@ class Plan(Enum):
     """Neighbouring gangs and cubes take turns in a loop, a few iterations at a time."""
     LOCKED_ATOMICS = auto()
     """Atomics on global arrays use locked instructions, even on one thread."""
+    ROUNDS = auto()
+    """On CUDA, an inner loop runs in rounds of iterations, whose loads and checks go first."""
+    COARSENED = auto()
+    """On CUDA, a thread interleaves the units of several rows, and blocks are tiles."""
+    AGGREGATED = auto()
+    """On CUDA, a warp whose float atomics turn out to share an address combines them."""
 
 
 _forced: ContextVar[Plan | None] = ContextVar("forced plan", default=None)

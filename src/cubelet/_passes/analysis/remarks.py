@@ -22,7 +22,7 @@ class Remark:
     line: int
     """The line, from 1."""
     kind: str
-    """`"gather"`, `"spill"`, `"check"`, `"atomic"` or `"product"`."""
+    """`"gather"`, `"spill"`, `"check"`, `"atomic"`, `"narrow"`, `"copy"` or `"product"`."""
     message: str
     """What the compiler had to do, and why."""
 

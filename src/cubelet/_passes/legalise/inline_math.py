@@ -41,7 +41,11 @@ def inline_math(kernel: Kernel, library: Library, allows_calls: bool = False) ->
     def rule(builder: Builder, op: Op) -> Replacement:
         if not _is_math(op) or op in left:
             return None
-        return _expand(op, lambda name, arguments: call_for_all(builder, library, name, arguments))
+        start = len(builder.region.ops)
+        results = _expand(op, lambda name, given: call_for_all(builder, library, name, given))
+        for each in builder.region.ops[start:] if _row(op).has_general_branch else ():
+            each.flags |= Flag.GENERAL * (each.code is ops.if_)
+        return results
 
     if any(uses):
         rewrite(kernel, rule)

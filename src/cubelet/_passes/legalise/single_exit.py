@@ -133,7 +133,7 @@ class _Lowering:
                 lambda: self.region(first),
                 lambda: self.region(second),
                 op.results,
-                op.flags & Flag.LIKELY,
+                op.flags & (Flag.LIKELY | Flag.GENERAL),
             )
         if op.code is ops.loop:
             return self.loop(op)

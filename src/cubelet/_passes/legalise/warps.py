@@ -37,6 +37,25 @@ def _alone(builder: Builder, op: Op) -> Replacement:
     return op.operands[: len(op.results)] if op.code in PLANE_CODES else None
 
 
+def shuffle_any(
+    builder: Builder, mask: Value, value: Value, source: Value, mode: str = "idx"
+) -> Value:
+    """Shuffle a scalar of any type, although the instruction only moves 32-bit words."""
+    type = value.type
+
+    def move(word: Value) -> Value:
+        operands = mask, word, source
+        return builder.emit(machine.warp_shuffle, *operands, type=types.u32, detail=mode)
+
+    if type.bits == 64:
+        pair = builder.reinterpret(value, types.u32.vector(2))
+        words = [move(builder.emit(ops.extract, pair, lane)) for lane in (0, 1)]
+        return builder.reinterpret(builder.emit(ops.vector, *words, type=pair.type), type)
+    bits = builder.reinterpret(value, type.unsigned) if type.is_float else value
+    moved = builder.cast(move(builder.cast(bits, types.u32)), bits.type)
+    return builder.reinterpret(moved, type)
+
+
 class _Warps(Rewriter):
     def __init__(self, kernel: Kernel, plane_dim: int, has_integer_reduce: bool) -> None:
         super().__init__(kernel)
@@ -115,20 +134,7 @@ class _Warps(Rewriter):
         op.operands.insert(0, self.mask)
 
     def shuffle(self, value: Value, source: Value, mode: str = "idx") -> Value:
-        """Shuffle a scalar of any type, although the instruction only moves 32-bit words."""
-        builder, type = self.builder, value.type
-
-        def move(word: Value) -> Value:
-            operands = self.mask, word, source
-            return builder.emit(machine.warp_shuffle, *operands, type=types.u32, detail=mode)
-
-        if type.bits == 64:
-            pair = builder.reinterpret(value, types.u32.vector(2))
-            words = [move(builder.emit(ops.extract, pair, lane)) for lane in (0, 1)]
-            return builder.reinterpret(builder.emit(ops.vector, *words, type=pair.type), type)
-        bits = builder.reinterpret(value, type.unsigned) if type.is_float else value
-        moved = builder.cast(move(builder.cast(bits, types.u32)), bits.type)
-        return builder.reinterpret(moved, type)
+        return shuffle_any(self.builder, self.mask, value, source, mode)
 
     def reduce(self, code: Opcode, value: Value) -> Value:
         emit, type = self.builder.emit, value.type

@@ -17,7 +17,7 @@ Cell = tuple[Buffer, int, Type]
 """One element or vector of a local array, as its buffer, its offset and its type."""
 
 # More than this would not fit in registers anyway.
-_MOST_CELLS = 128
+MOST_CELLS = 128
 
 
 def promote_locals(kernel: Kernel) -> None:
@@ -36,7 +36,7 @@ def _cell(access: Op) -> Cell | None:
 
 def _are_separate(cells: set[Cell | None]) -> bool:
     covered = [cell[1] + lane for cell in cells if cell for lane in range(cell[2].lanes)]
-    return None not in cells and len(cells) <= _MOST_CELLS and len(set(covered)) == len(covered)
+    return None not in cells and len(cells) <= MOST_CELLS and len(set(covered)) == len(covered)
 
 
 class _Promoter(Rewriter):

@@ -23,6 +23,19 @@ def expand_short_loops(kernel: Kernel) -> None:
         _Expander(kernel).run()
 
 
+def _distance(start: Value, stop: Value) -> int:
+    """`stop - start` if that is a constant, as in `range(i - 2, i + 3)`, and otherwise 0."""
+
+    def split(value: Value) -> tuple[Value, int]:
+        match value.source:
+            case Op(ops.add, [base, Constant(int(amount))]):
+                return base, amount
+        return value, 0
+
+    (first, low), (second, high) = split(start), split(stop)
+    return high - low if first is second else 0
+
+
 def _walks_short_row(body: list[Op], counter: Value, count: int) -> bool:
     """Whether a loop accesses the elements of one of many rows that are a short stride apart."""
     inner = set(body)
@@ -60,6 +73,10 @@ class _Expander(Rewriter):
         match counter and (counter.low, counter.high, counter.step):
             case Constant(low), Constant(high), Constant(step) if step:
                 count = -((low - high) // abs(step))
+            case Value() as start, Value() as stop, Constant(step) if (
+                step > 0 and (span := _distance(start, stop)) > 0
+            ):
+                count = -(-span // step)
             case _:
                 return self.builder.append(op)
         inside = list(body.walk())

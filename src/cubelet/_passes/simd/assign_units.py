@@ -24,8 +24,11 @@ def lay_out_for_cpu(kernel: Kernel, gang: int) -> None:
     Layout(kernel, gang).on_cpu()
 
 
-def lay_out_for_gpu(kernel: Kernel, gang: int, threads: int) -> None:
-    """A thread is one unit of a cube, or one gang under `.over`, with `threads` to a block."""
+def lay_out_for_gpu(kernel: Kernel, gang: int, threads: int | Callable[[Builder], Value]) -> None:
+    """A thread is one unit of a cube, or one gang under `.over`, with `threads` to a block.
+
+    If the launch chooses that number, `threads` is a function that emits it.
+    """
     layout = Layout(kernel, gang)
     builder, int_type = layout.builder, kernel.int_type
     thread = builder.emit(ops.unit_position, type=int_type)
@@ -33,9 +36,10 @@ def lay_out_for_gpu(kernel: Kernel, gang: int, threads: int) -> None:
     if kernel.cube_dim:
         layout.gang_of_cube(cube, thread)
     else:
-        task = builder.emit(ops.add, builder.emit(ops.mul, cube[0], threads), thread)
+        block = threads if isinstance(threads, int) else threads(builder)
+        task = builder.emit(ops.add, builder.emit(ops.mul, cube[0], block), thread)
         extents = [builder.cast(extent, int_type.unsigned) for extent in layout.task_extents()]
-        *row, column = _unravel(builder, builder.cast(task, int_type.unsigned), extents)
+        *row, column = unravel(builder, builder.cast(task, int_type.unsigned), extents)
         if kernel.rank:  # The early bounds test covers the whole axis, so all threads agree.
             for number, bound in enumerate((constant(0, int_type), kernel.extents[kernel.axis])):
                 layout.positions[machine.run_bound, number] = bound
@@ -55,7 +59,7 @@ def _count(builder: Builder, first: Value, end: Value, body: Callable[[Value], N
     builder.loop([first], iteration)
 
 
-def _unravel(builder: Builder, number: Value, extents: Sequence[Value | int]) -> list[Value]:
+def unravel(builder: Builder, number: Value, extents: Sequence[Value | int]) -> list[Value]:
     """Unravel a flat `number` into indices, of which the last varies fastest."""
     type, digits = number.type, []
     number = builder.cast(number, type.unsigned)
@@ -116,11 +120,11 @@ class Layout(Rewriter):
         extents = [builder.cast(extent, types.i64) for extent in self.task_extents()]
 
         def one_block(task: Value) -> tuple[Value, list[Value], list[Value]]:
-            *outer, row, column = _unravel(builder, task, extents)
+            *outer, row, column = unravel(builder, task, extents)
             left = emit(ops.sub, end, task)
             count = emit(ops.min_, emit(ops.sub, extents[-1], column), left)
             whole = emit(
-                ops.min_, _unravel(builder, left, extents[-2:])[0], emit(ops.sub, extents[-2], row)
+                ops.min_, unravel(builder, left, extents[-2:])[0], emit(ops.sub, extents[-2], row)
             )
             rows = emit(ops.select, emit(ops.eq, count, extents[-1]), whole, 1)
             self.block_on_cpu(
@@ -166,7 +170,7 @@ class Layout(Rewriter):
     def cube_on_cpu(self, task: Value) -> None:
         builder, kernel = self.builder, self.kernel
         assert kernel.cube_dim is not None
-        cube = _unravel(builder, builder.cast(task, kernel.int_type), kernel.extents[::-1])[::-1]
+        cube = unravel(builder, builder.cast(task, kernel.int_type), kernel.extents[::-1])[::-1]
         gangs = -(-math.prod(kernel.cube_dim) // kernel.gang)
         zero, end = constant(0, kernel.int_type), constant(gangs, kernel.int_type)
         if gangs == 1:
@@ -188,7 +192,7 @@ class Layout(Rewriter):
         def place(lane: Value) -> None:
             flat = builder.emit(ops.add, start, lane)
             axes = [axis for axis in (2, 1, 0) if dims[axis] > 1]
-            digits = _unravel(builder, flat, [dims[axis] for axis in axes])
+            digits = unravel(builder, flat, [dims[axis] for axis in axes])
             found = dict(zip(axes, digits, strict=False))
             self.positions = {(ops.unit_position, None): flat}
             for axis in range(3):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from collections.abc import Sequence
 
 from cubelet._codegen.llvm import atomics, narrow, vectors
@@ -19,7 +20,15 @@ from cubelet._passes.analysis.effects import BARRIER_CODES, effects
 from cubelet._passes.analysis.fixed_point import deciding_condition
 from cubelet._passes.analysis.uniformity import Uniformity
 from cubelet._targets.cuda.inline_ptx import constraint, inline_assembly
-from cubelet._targets.cuda.statements import WARP, WITH_COPIER, GroupWait, warp_number
+from cubelet._targets.cuda.statements import (
+    WARP,
+    WITH_COPIER,
+    GroupWait,
+    active_mask,
+    block_register,
+    prefetch,
+    warp_number,
+)
 
 _GLOBAL, _SHARED = "ptr addrspace(1)", "ptr addrspace(3)"
 _ASSEMBLY = (ops.assembly, ops.pure_assembly)
@@ -32,11 +41,15 @@ class NvptxEmitter(Emitter):
     tag = "i64 %tag"
     attributes = "convergent nounwind"
 
-    def __init__(self, kernel: Kernel, threads: int, extra_threads: int) -> None:
-        """Of a block's `threads`, the last `extra_threads` only copy and are not units."""
-        # Matrices must stay in registers, which a call would spill.
+    def __init__(self, kernel: Kernel, threads: int, extra_threads: int, size: int) -> None:
+        """Of a block's `threads`, the last `extra_threads` only copy and are not units.
+
+        `size` counts the kernel's operations before any were copied for the sake of speed.
+        """
+        # Matrices and unrolled loops must stay in registers, which a call would spill.
         self.has_assembly = any(op.code in _ASSEMBLY for op in kernel.walk())
-        part = sys.maxsize if self.has_assembly else _OPERATIONS_IN_A_PART
+        is_whole = self.has_assembly or size <= _OPERATIONS_IN_A_PART
+        part = sys.maxsize if is_whole else _OPERATIONS_IN_A_PART
         super().__init__(kernel, Writer(), Outliner(kernel, part))
         if any(isinstance(op.detail, GroupWait) for op in kernel.walk()):
             # NVIDIA's assembler would serialise the products of a loop that has a call.
@@ -47,6 +60,9 @@ class NvptxEmitter(Emitter):
             )
         )
         self.threads, self.extra_threads = threads, extra_threads
+        self.wants_registers = extra_threads > WARP  # since `setmaxnreg` divides all there are
+        """Whether the assembler may take any number, where it would otherwise delay loads so that
+        more threads fit on a multiprocessor."""
         self.entry = symbol(kernel.name)
         self.shared_bytes = 0
         self.pointers: dict[Buffer, tuple[str, str]] = {}
@@ -72,6 +88,9 @@ class NvptxEmitter(Emitter):
                 types.u32, w.call("i32", f"llvm.nvvm.shfl.sync.{op.detail}.i32", *given, "i32 31")
             ),
             warp_number: self.warp_number,
+            block_register: lambda op: self.register(op, op.detail, threads + 1),
+            active_mask: lambda _: w.value(types.u32, w.call("i32", "llvm.nvvm.activemask")),
+            prefetch: self.prefetch,
             machine.warp_reduce: self.warp_reduce,
             machine.approximate: self.approximate,
             machine.pin: self.pin,
@@ -85,6 +104,9 @@ class NvptxEmitter(Emitter):
 
     def emit(self) -> str:
         w, parameters = self.writer, []
+        sharers = Counter(buffer.alias_key for buffer in self.kernel.buffers())
+        # `noalias` would let LLVM move accesses across barriers and fences.
+        is_private = not (self.effects.orders_memory or self.has_assembly)
         for slot, parameter in enumerate(self.kernel.parameters):
             name = f"%slot{slot}"
             if isinstance(parameter, Value):
@@ -94,7 +116,9 @@ class NvptxEmitter(Emitter):
             else:
                 # Memory that nothing writes may go through the read-only cache.
                 is_constant = parameter.alias_key not in self.effects.written
-                parameters.append(f"{_GLOBAL} {'noalias readonly ' * is_constant}{name}")
+                is_unique = is_constant or (is_private and sharers[parameter.alias_key] == 1)
+                promises = "noalias " * is_unique + "readonly " * is_constant
+                parameters.append(f"{_GLOBAL} {promises}{name}")
                 self.pointers[parameter] = _GLOBAL, name
         # The most aligned first, so that there are no gaps between shared arrays.
         buffers = sorted(self.kernel.buffers(), key=lambda buffer: -buffer.alignment)
@@ -110,7 +134,7 @@ class NvptxEmitter(Emitter):
         ]
         header = f"@{self.entry}({', '.join(parameters)})"
         attributes = f'{self.attributes} "nvvm.maxntid"="{self.threads}"'
-        if self.extra_threads > WARP:  # `setmaxnreg` divides a whole multiprocessor's registers
+        if self.wants_registers:
             attributes += ' "nvvm.minctasm"="1"'
         return self.module(w.function(f"define ptx_kernel void {header} {attributes}"))
 
@@ -189,6 +213,10 @@ class NvptxEmitter(Emitter):
         first = w.call("i32", "llvm.nvvm.shfl.sync.idx.i32", "i32 -1", own, "i32 0", "i32 31")
         return w.value(types.i32, first)
 
+    def prefetch(self, op: Op, offset: Term) -> None:
+        address = self.place(op).address(self.writer, offset)
+        self.writer.do(f'call void asm sideeffect "prefetch.global.L2 [$0];", "l"({address})')
+
     def sync_count(self, op: Op, flag: Term) -> Term | None:
         return self.ptx(
             f"barrier.red.popc{self.alignment(op)}.u32 $0, {self.barrier(op)}, $1;",
@@ -208,11 +236,12 @@ class NvptxEmitter(Emitter):
     def atomic(self, op: Op, address: str, values: Sequence[Term]) -> Term:
         w, type, is_shared = self.writer, op.buffer.element, op.buffer.space is Space.SHARED
         scope = 'syncscope("block")' if is_shared else 'syncscope("device")'
-        if op.code is ops.atomic_add and op.result not in self.used:
+        if op.code in (ops.atomic_add, ops.atomic_sub) and op.result not in self.used:
             if type.bits >= 32 and not is_shared:
                 # A reduction does not wait for memory to answer, and LLVM never chooses one.
                 name = type.name if type.is_float else type.unsigned.name
-                self.ptx(f"red.relaxed.gpu.global.add.{name} [$0], $1;", address, values[0])
+                added = values[0] if op.code is ops.atomic_add else self.compute(ops.neg, values[0])
+                self.ptx(f"red.relaxed.gpu.global.add.{name} [$0], $1;", address, added)
                 return w.zero(type)
         if op.code in (ops.atomic_add, ops.atomic_sub) and type.is_float:
             amount = narrow.as_float(w, values[0]) if type.bits == 16 else values[0]

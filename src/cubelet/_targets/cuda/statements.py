@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+from cubelet._codegen.program import WARP as WARP
 from cubelet._ir import ops
 from cubelet._ir.assembly import Assembly
-from cubelet._ir.nodes import Op
-from cubelet._ir.opcode import Opcode, Role
+from cubelet._ir.nodes import Buffer, Op
+from cubelet._ir.opcode import Effect, Opcode, Role
 from cubelet._records import dataclass
 
-WARP = 32
 WARPGROUP = 4 * WARP
 
 warp_number = Opcode("warp_number", (), Role.OWN)
 """An i32, which NVIDIA's assembler knows to be the same in all threads of a warp."""
+
+block_register = Opcode("block_register", (), Role.OWN, detail=str)
+"""The special register that `detail` names: `ntid.x`, `ntid.y` or `tid.y`."""
+
+active_mask = Opcode("active_mask", (), Role.OWN, Effect.CONVERGENT)
+"""The threads of the warp that happen to run together here, which may be any that include this."""
+
+prefetch = Opcode("prefetch", (Role.INDEX,), None, Effect.REPORT, detail=Buffer)
+"""Starts to bring an element into the L2 cache."""
 
 WITH_COPIER = "with the copier"
 """The detail of a `sync_cube` that the thread which starts TMA's copies must take part in."""

@@ -1,6 +1,7 @@
 """Finds the checks in a segment of code that can be decided before it, and builds that test.
 
-An index that is affine in loop counters is in bounds throughout if its two extremes are.
+An index that is affine in loop counters is in bounds throughout if its two extremes are. So is
+one that is clamped on the way, since `min` and `max` are monotonic too.
 """
 
 from __future__ import annotations
@@ -9,8 +10,8 @@ from collections.abc import Sequence
 from functools import reduce
 
 from cubelet._ir import ops, types
-from cubelet._ir.builder import TRUE, Builder
-from cubelet._ir.nodes import Constant, Op, Region, Value
+from cubelet._ir.builder import TRUE, Builder, constant
+from cubelet._ir.nodes import Constant, Flag, Op, Region, Value
 from cubelet._ir.opcode import Effect
 from cubelet._ir.rewriting import clone_op
 from cubelet._ir.types import Type
@@ -21,6 +22,7 @@ Path = tuple[tuple[Value, bool], ...]
 
 # The longest chain of arithmetic that the test recomputes, and the most terms in one condition.
 _DEEPEST = 24
+_CLAMPS = (ops.min_, ops.max_)
 
 
 class Plan:
@@ -30,6 +32,7 @@ class Plan:
         self, segment: Sequence[Op], int_type: Type, counters: dict[Value, Counter]
     ) -> None:
         self.int_type = int_type
+        self.zero = constant(0, int_type)
         self.size = 0
         self.gain = 0
         # For each value of the segment: the length of the chain of arithmetic that computes it,
@@ -70,6 +73,7 @@ class Plan:
             elif op.code is ops.if_:
                 for region, truth in zip(op.regions, (True, False), strict=True):
                     known = path is not None and self.is_known(op.operands[0])
+                    known = known and not op.flags & Flag.INTERIOR  # which a unit may pass up
                     inner = (*(path or ()), (op.operands[0], truth)) if known else None
                     self._scan(region.ops, inner, is_in_loop)
 
@@ -84,9 +88,14 @@ class Plan:
         decided = set()
         for test in conjuncts(check.operands[0]):
             match test.source:
+                case Op(ops.in_bounds, [index, length]) if self._is_confined(index, length):
+                    if not self.is_known(length):
+                        continue
+                    spans = self.spans.setdefault(path, {})
+                    spans[self.zero, length] = 0, 0
                 case Op(ops.in_bounds, [index, length]) if index.type is self.int_type:
                     base, amount = _without_constant(index)
-                    if not (self.is_known(length) and self._is_affine(base)):
+                    if not (self.is_known(length) and self.is_affine(base)):
                         continue
                     spans = self.spans.setdefault(path, {})
                     least, most = spans.get((base, length), (amount, amount))
@@ -100,7 +109,27 @@ class Plan:
             self.decided[check] = decided
             self.gain += 2 if is_in_loop else 1
 
-    def _is_affine(self, index: Value) -> bool:
+    def _is_confined(self, index: Value, length: Value) -> bool:
+        """Whether it is wrapped or clamped to the array, and so in bounds unless that is empty."""
+
+        def is_last(value: Value) -> bool:
+            match value.source:
+                case Op(ops.add, [base, Constant(-1)]):
+                    return base is length
+            return False
+
+        match index.source if index.type is self.int_type else None:
+            case Op(ops.floor_mod, [_, divisor]):
+                return divisor is length
+            case Op(ops.min_, [Value(source=Op(ops.max_, bounds)), last]):
+                return is_last(last) and any(map(_is_zero, bounds))
+            case Op(ops.max_, [first, Value(source=Op(ops.min_, bounds))]) if _is_zero(first):
+                return any(map(is_last, bounds))
+            case Op(ops.max_, [Value(source=Op(ops.min_, bounds)), first]):
+                return _is_zero(first) and any(map(is_last, bounds))
+        return False
+
+    def is_affine(self, index: Value) -> bool:
         """Whether its extremes are exactly at the ends of its loops, and can be computed."""
         found = self._counters_in(index, 0)
         if found is None or len(set(found[0])) < len(found[0]):
@@ -110,7 +139,7 @@ class Plan:
     def _needs_wide(self, index: Value) -> bool:
         """Whether its extremes must be computed in 64 bits.
 
-        With one counter and no product they need not, since overflow puts them out of order.
+        With one counter and only sums they need not, since overflow puts them out of order.
         """
         counters, _ = self._counters_in(index, 0) or ([], 0)
         return len(counters) > 1 or self._is_scaled(index)
@@ -118,7 +147,8 @@ class Plan:
     def _is_scaled(self, value: Value) -> bool:
         if self.is_known(value) or value in self.counters or value.source is None:
             return False
-        return value.source.code is ops.mul or any(map(self._is_scaled, value.source.operands))
+        code, operands = value.source.code, value.source.operands
+        return code is ops.mul or code in _CLAMPS or any(map(self._is_scaled, operands))
 
     def _counters_in(self, value: Value, depth: int) -> tuple[list[Value], int] | None:
         """The counters in an affine value and a bound on its exact bit length, or else None."""
@@ -127,7 +157,7 @@ class Plan:
         if self.is_known(value) or value in self.counters:
             return [value] * (value in self.counters), value.type.bits - 1
         op = value.source
-        if op is None or op.code not in (ops.add, ops.sub, ops.mul) or depth > 6:
+        if op is None or op.code not in (ops.add, ops.sub, ops.mul, *_CLAMPS) or depth > 6:
             return None
         left, right = (self._counters_in(operand, depth + 1) for operand in op.operands)
         if left is None or right is None or (op.code is ops.mul and left[0] and right[0]):
@@ -164,34 +194,56 @@ class Plan:
     ) -> list[Value]:
         emit, varies = builder.emit, not self.is_known(base)
         type = types.i64 if varies and self._needs_wide(base) else base.type
-        low, high = self._extremes(builder, base, type)
+        tests: list[Value] = []
+        low, high = self._extremes(builder, base, type, tests)
         length = builder.cast(self.early(builder, length), type)
         ends = [
             emit(ops.add, end, amount) for end, amount in zip((low, high), amounts, strict=True)
         ]
-        tests = [emit(ops.in_bounds, end, length) for end in ends]
+        tests += [emit(ops.in_bounds, end, length) for end in ends]
         if varies and type is base.type:
             tests += [emit(ops.le, *ends), emit(ops.ge, emit(ops.sub, high, low), 0)]
         return tests
 
-    def _extremes(self, builder: Builder, value: Value, type: Type) -> tuple[Value, Value]:
+    def ends(self, builder: Builder, value: Value, tests: list[Value]) -> tuple[Value, Value]:
+        """An affine value's extremes, in its own type. Adds to `tests` that it never wraps."""
+        emit, type = builder.emit, types.i64 if self._needs_wide(value) else value.type
+        low, high = self._extremes(builder, value, type, tests)
+        if type is not value.type:
+            tests += [emit(ops.ge, low, value.type.minimum), emit(ops.le, high, value.type.maximum)]
+        elif low is not high:
+            tests.append(emit(ops.le, low, high))
+        return builder.cast(low, value.type), builder.cast(high, value.type)
+
+    def _extremes(
+        self, builder: Builder, value: Value, type: Type, tests: list[Value]
+    ) -> tuple[Value, Value]:
+        """The least and greatest values, which are right if what this adds to `tests` holds."""
         emit = builder.emit
         if self.is_known(value):
             exact = builder.cast(self.early(builder, value), type)
             return exact, exact
         if value in self.counters:
-            low, high = self._ends(builder, self.counters[value])
+            low, high = self._counter_ends(builder, self.counters[value])
             return builder.cast(low, type), builder.cast(high, type)
         assert value.source is not None
-        (a, b), (c, d) = (self._extremes(builder, each, type) for each in value.source.operands)
-        if value.source.code is ops.add:
+        code, operands = value.source.code, value.source.operands
+        (a, b), (c, d) = (self._extremes(builder, each, type, tests) for each in operands)
+        if code in _CLAMPS:
+            # A clamp would hide that its operand had wrapped.
+            for operand, least, most in zip(operands, (a, c), (b, d), strict=True):
+                if not self.is_known(operand):
+                    tests.append(emit(ops.ge, least, value.type.minimum))
+                    tests.append(emit(ops.le, most, value.type.maximum))
+            return emit(code, a, c), emit(code, b, d)
+        if code is ops.add:
             return emit(ops.add, a, c), emit(ops.add, b, d)
-        if value.source.code is ops.sub:
+        if code is ops.sub:
             return emit(ops.sub, a, d), emit(ops.sub, b, c)
         products = emit(ops.mul, a, c), emit(ops.mul, b, d)
         return emit(ops.min_, *products), emit(ops.max_, *products)
 
-    def _ends(self, builder: Builder, counter: Counter) -> tuple[Value, Value]:
+    def _counter_ends(self, builder: Builder, counter: Counter) -> tuple[Value, Value]:
         """The least and greatest values that the counter really takes."""
         emit, unsigned = builder.emit, counter.low.type.unsigned
         low, high, step = (
@@ -236,6 +288,10 @@ def conjuncts(condition: Value) -> list[Value]:
         else:
             found.append(value)
     return found
+
+
+def _is_zero(value: Value) -> bool:
+    return isinstance(value, Constant) and value.value == 0
 
 
 def _without_constant(index: Value) -> tuple[Value, int]:

@@ -57,6 +57,8 @@ class CudaExecutable:
             context=gpu.context.number,
             fault=ctypes.addressof(gpu.reports.fault),
             driver=launching_functions(),
+            fewest_blocks=program.fewest_blocks,
+            tile=program.tile,
         )
 
     def launch(self, slots: bytes, extents: tuple[int, ...], views: Sequence[View]) -> None:
@@ -79,6 +81,7 @@ class CudaExecutable:
         self._queue(slots, self._grid(extents), stream)
 
     def _grid(self, extents: tuple[int, ...]) -> tuple[int, ...]:
+        """The blocks along x, y and z, and then a block's threads along x and y."""
         program, device = self._program, self._gpu.device
         limits = device.max_cube_count
         if program.cube_dim:
@@ -87,28 +90,28 @@ class CudaExecutable:
                     f"The cube count of {program.name} can be at most {limits} on "
                     f"{device.name!r}, not {extents}. Put the long axis first."
                 )
-            return extents
-        blocks = -(-program.tasks(extents) // self._threads)
+            return *extents, self._threads, 1
+        blocks, columns, rows = program.blocks(extents)
         if blocks > limits[0]:
             most = limits[0] * self._threads * program.gang
             raise LaunchError(
                 f"{program.name} can run over at most {most:,} indices on {device.name!r}, "
                 f"not {extents}. Split the launch, or loop in the kernel."
             )
-        return blocks, 1, 1
+        return blocks, 1, 1, columns, rows
 
     def _queue(self, slots: bytes, grid: tuple[int, ...], stream: int) -> None:
         values, maps = slots + self._trailer, self._program.tensor_maps
         words = len(values) // records.WORD_BYTES
         if maps:
             values += tensor_maps.encode(maps, slots)
-        x, y, z = grid
+        x, y, z, columns, rows = grid
         shared_bytes = self._program.shared_bytes
         with self._lock:
             parameters = self._parameters = self._parameters or _Parameters(words, len(maps))
             parameters.values.raw = values
             (status,) = cu.cuLaunchKernel(
-                self._function, x, y, z, self._threads, 1, 1, shared_bytes, stream,
+                self._function, x, y, z, columns, rows, 1, shared_bytes, stream,
                 parameters.address, 0,
             )  # fmt: skip
         if status:
