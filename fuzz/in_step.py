@@ -32,6 +32,7 @@ class _Writer:
             self.grid = (self.pick(_CUBES), 1, 1), (self.dim, 1, 1)
         self.units = math.prod(map(math.prod, self.grid))
         self.update = self.pick(("add", "sub", "min", "max", "and_", "or_", "xor"))
+        self.extreme = self.pick(("min", "max"))
         self.names = 0
 
     def chance(self, probability: float) -> bool:
@@ -48,6 +49,7 @@ class _Writer:
             "out": (dtype, self.units),
             "counts": ("int32", self.units),
             "picks": ("uint8", length + self.units),
+            "peaks": ("float32", _BINS),
             "bins": (self.pick(("int32", "uint16", "int64")), 2 * _BINS + self.units),
         }
         buffers = {
@@ -93,17 +95,22 @@ class _Writer:
     def strided_loop(self) -> list[str]:
         i = self.name()
         body = [line for _ in range(self.pick((1, 2, 3))) for line in self.statement(i)]
-        step = self.pick(("total", "total", str(self.units)))
+        whole = "cb.CUBE_COUNT * cb.CUBE_DIM" if self.dim else "total"
+        step = self.pick(("total", whole, whole, str(self.units)))
+        stop = self.pick(("len(x)",) * 4 + ("len(x) - 70", "n - 3"))
         if self.chance(0.25):
             return [f"{i} = u", f"while {i} < len(x):", *indent([*body, f"{i} += {step}"])]
+        last = [f"    c = {i} % 1001"] * self.chance(0.2)
         if self.chance(0.25):
             row = self.name()
             body = [f"{i} = {row} * total + u", *body]
             return [f"for {row} in range(len(x) // total):", *indent(body)]
-        return [f"for {i} in range(u, len(x), {step}):", *indent(body)]
+        return [f"for {i} in range(u, {stop}, {step}):", *indent(body), *last]
 
     def statement(self, i: str) -> list[str]:
-        place = self.pick((f"int(picks[{i}])", "u + 1", "7", f"{i} % {_BINS}", "u // 8"))
+        place = self.pick(
+            (f"int(picks[{i}])", "u + 1", "7", f"{i} % {_BINS}", "u // 8", f"{i} // 128 % 9")
+        )
         line = self.pick(
             (
                 *[f"s += x[{i}] * y[{i}]", f"s, t = t, s + x[{i}]", f"z[{i}] += y[{i}] + s"] * 2,
@@ -111,6 +118,7 @@ class _Writer:
                 f"own[int(picks[{i}]) % 5] += 1",
                 f"cb.atomic.{self.update}(bins, {place}, bins.dtype(picks[{i}]))",
                 f"cb.atomic.add(sums, ({place}) % {_BINS}, picks[{i}] % 4)",
+                f"cb.atomic.{self.extreme}(peaks, ({place}) % {_BINS}, x[{i}])",
             )
         )
         if self.chance(0.25):

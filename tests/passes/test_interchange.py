@@ -79,3 +79,29 @@ def test_random_kernels_agree_with_the_interpreter(seed, monkeypatch):
     monkeypatch.setenv("CUBELET_CACHE", "0")
     case = replace(in_step.generate(Random(seed)), plan=Plan.INTERCHANGED if seed % 2 else None)
     assert str(compare(case, ("cpu",))).startswith("equal")
+
+
+@pytest.mark.parametrize("length", [0, 1, 63, 64, 65, 191, 192, 193, 1000])
+def test_whole_steps_and_the_last_one_cover_a_row(length):
+    @cb.kernel
+    def row_sums(x, stop, sums, lasts):
+        total, last = 0, -1
+        for j in range(cb.UNIT_POS, stop, cb.CUBE_DIM):
+            total, last = total * 3 % 1001 + x[j], j
+        sums[cb.UNIT_POS], lasts[cb.UNIT_POS] = total, last
+
+    x, found = np.arange(length, dtype=np.int32), np.zeros((2, 64), np.int32)
+    row_sums[1, 64](x, length or -(2**31), *found)
+    expected = np.array([[0] * 64, [-1] * 64])
+    for j in range(length):
+        expected[:, j % 64] = expected[0, j % 64] * 3 % 1001 + j, j
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_a_grid_stride_histogram_keeps_its_units_as_lanes():
+    def count(x, counts, total):
+        for i in range(cb.index(), len(x), total):
+            cb.atomic.add(counts, x[i], 1)
+
+    compiled = cb.kernel(count).over(64).compile(np.zeros(9, np.uint8), np.zeros(9, np.int32), 64)
+    assert "interchange" in compiled.stages

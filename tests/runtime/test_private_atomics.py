@@ -279,3 +279,19 @@ def test_an_atomic_that_stays_locked_has_a_remark(function, dtype, causes):
     compiled = cb.kernel(function).over(8).compile(np.zeros(8, dtype), np.zeros(8, dtype))
     messages = [remark.message for remark in compiled.remarks if remark.kind == "atomic"]
     assert len(messages) == len(causes) and all(map(str.__contains__, messages, causes))
+
+
+def test_running_totals_follow_the_row():
+    @cb.kernel
+    def rows(x, sums, peaks):
+        i, j = cb.index(0), cb.index(1)
+        cb.atomic.sub(sums, i, x[i, j])
+        if i % 3 == 0:
+            cb.atomic.max(peaks, i // 2, x[i, j])
+
+    x = np.random.default_rng(3).integers(-99, 0, (400, 101)).astype(np.float32)
+    sums, peaks = np.zeros(400, np.float32), np.full(200, -500, np.float32)
+    rows.over(x.shape)(x, sums, peaks)
+    expected = np.full(200, -500, np.float32)
+    expected[np.arange(0, 400, 3) // 2] = x[::3].max(axis=1)
+    assert (sums == -x.sum(axis=1)).all() and (peaks == expected).all()

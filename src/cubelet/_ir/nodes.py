@@ -57,6 +57,8 @@ class Flag:
     """An `if` of the math library whose first branch gives the right result for any input."""
     INTERIOR = 32768
     """An `if` whose first branch only saves time, since the second is right for any unit."""
+    UNORDERED = 65536
+    """A reduction of the amounts of atomics, which may be combined in any order."""
 
 
 class Value:
@@ -126,8 +128,8 @@ class Buffer:
     """The contents of a table."""
     rank: int | None = None
     """The number of axes of an array argument, whose lengths and strides follow it as slots."""
-    is_temporary: bool = False
-    """Whether a local array holds values only from one operation to the next, past no barrier."""
+    is_per_thread: bool = False
+    """Whether one local array serves all the gangs of a thread, even those that run in step."""
 
     def __post_init__(self) -> None:
         self.step = self.step or self.element.size

@@ -91,17 +91,12 @@ merge_0:
 .Lfunc_end1:
 	.size	merge_0, .Lfunc_end1-merge_0
 
+	.section	.rodata.cst4,"aM",@progbits,4
+	.p2align	2, 0x0
+.LCPI2_0:
+	.long	0x80000000
 	.section	.rodata.cst32,"aM",@progbits,32
 	.p2align	5, 0x0
-.LCPI2_0:
-	.long	16
-	.long	17
-	.long	18
-	.long	19
-	.long	20
-	.long	21
-	.long	22
-	.long	23
 .LCPI2_1:
 	.long	0
 	.long	1
@@ -112,15 +107,6 @@ merge_0:
 	.long	6
 	.long	7
 .LCPI2_2:
-	.long	24
-	.long	25
-	.long	26
-	.long	27
-	.long	28
-	.long	29
-	.long	30
-	.long	31
-.LCPI2_3:
 	.long	8
 	.long	9
 	.long	10
@@ -129,10 +115,24 @@ merge_0:
 	.long	13
 	.long	14
 	.long	15
-	.section	.rodata.cst4,"aM",@progbits,4
-	.p2align	2, 0x0
+.LCPI2_3:
+	.long	16
+	.long	17
+	.long	18
+	.long	19
+	.long	20
+	.long	21
+	.long	22
+	.long	23
 .LCPI2_4:
-	.long	0x80000000
+	.long	24
+	.long	25
+	.long	26
+	.long	27
+	.long	28
+	.long	29
+	.long	30
+	.long	31
 	.text
 	.p2align	4
 	.type	body,@function
@@ -140,120 +140,135 @@ body:
 	pushq	%rbp
 	pushq	%r15
 	pushq	%r14
+	pushq	%r12
 	pushq	%rbx
-	movq	56(%rsp), %r8
-	movq	48(%rsp), %r9
-	movq	40(%rsp), %r10
-	movq	72(%rdi), %rbx
-	movq	80(%rdi), %r11
-	movl	%esi, %r14d
-	shll	$6, %r14d
-	vmovdqa	.LCPI2_0(%rip), %ymm0
-	vmovdqa	.LCPI2_1(%rip), %ymm1
-	vmovdqa	.LCPI2_2(%rip), %ymm2
-	vmovdqa	.LCPI2_3(%rip), %ymm3
-	vpxor	%xmm4, %xmm4, %xmm4
-	vbroadcastss	.LCPI2_4(%rip), %ymm5
+	movq	64(%rsp), %r9
+	movq	56(%rsp), %rcx
+	movq	48(%rsp), %r10
+	movq	72(%rdi), %rax
+	movq	80(%rdi), %r8
+	movl	%esi, %r11d
+	shll	$6, %r11d
+	vbroadcastss	.LCPI2_0(%rip), %ymm0
+	xorl	%ebx, %ebx
+	vmovdqa	.LCPI2_1(%rip), %ymm3
+	vmovdqa	.LCPI2_2(%rip), %ymm6
+	vmovdqa	.LCPI2_3(%rip), %ymm7
+	vmovdqa	.LCPI2_4(%rip), %ymm8
+	vpxor	%xmm9, %xmm9, %xmm9
+	vmovaps	%ymm0, %ymm1
+	vmovaps	%ymm0, %ymm2
+	vmovaps	%ymm0, %ymm4
+	vmovaps	%ymm0, %ymm5
 	jmp	.LBB2_1
 	.p2align	4
-.LBB2_10:
+.LBB2_7:
 	incq	%rsi
-	addl	$64, %r14d
+	addl	$64, %r11d
 	cmpq	%rdx, %rsi
-	jge	.LBB2_11
+	jge	.LBB2_8
 .LBB2_1:
-	xorl	%eax, %eax
-	xorl	%ecx, %ecx
+	xorl	%r14d, %r14d
+	xorl	%r15d, %r15d
 	.p2align	4
 .LBB2_2:
-	leal	(%r14,%rax), %ebp
-	movslq	%ebp, %r15
-	vmovups	(%r10,%r15,4), %ymm6
-	vmovups	32(%r10,%r15,4), %ymm7
-	vaddps	96(%r10,%r15,4), %ymm7, %ymm7
-	vaddps	64(%r10,%r15,4), %ymm6, %ymm6
-	vaddps	%ymm7, %ymm6, %ymm6
-	vextractf128	$1, %ymm6, %xmm7
-	vaddps	%xmm7, %xmm6, %xmm6
-	vshufpd	$1, %xmm6, %xmm6, %xmm7
-	vaddps	%xmm7, %xmm6, %xmm6
-	vmovshdup	%xmm6, %xmm7
-	vaddss	%xmm7, %xmm6, %xmm6
-	movl	%eax, %ebp
+	leal	(%r11,%r14), %ebp
+	movslq	%ebp, %r12
+	vmovups	(%r10,%r12,4), %ymm10
+	vmovups	32(%r10,%r12,4), %ymm11
+	vaddps	96(%r10,%r12,4), %ymm11, %ymm11
+	vaddps	64(%r10,%r12,4), %ymm10, %ymm10
+	vaddps	%ymm11, %ymm10, %ymm10
+	vextractf128	$1, %ymm10, %xmm11
+	vaddps	%xmm11, %xmm10, %xmm10
+	vshufpd	$1, %xmm10, %xmm10, %xmm11
+	vaddps	%xmm11, %xmm10, %xmm10
+	vmovshdup	%xmm10, %xmm11
+	vaddss	%xmm11, %xmm10, %xmm10
+	movl	%r14d, %ebp
 	sarl	$5, %ebp
-	movslq	%ebp, %r15
-	vmovss	%xmm6, (%r9,%r15,4)
-	incq	%rcx
-	addl	$32, %eax
-	cmpq	$2, %rcx
+	movslq	%ebp, %r12
+	vmovss	%xmm10, (%rcx,%r12,4)
+	incq	%r15
+	addl	$32, %r14d
+	cmpq	$2, %r15
 	jl	.LBB2_2
-	xorl	%r15d, %r15d
+	xorl	%r14d, %r14d
 	jmp	.LBB2_4
 	.p2align	4
 .LBB2_6:
-	vaddss	(%r8), %xmm6, %xmm6
-	vmovss	%xmm6, (%r8)
-.LBB2_9:
-	incq	%r15
-	cmpq	$2, %r15
-	movl	$1, %r15d
-	jge	.LBB2_10
+	incq	%r14
+	cmpq	$2, %r14
+	movl	$1, %r14d
+	jge	.LBB2_7
 .LBB2_4:
-	movl	%r15d, %eax
-	shll	$5, %eax
-	movl	%eax, %ecx
-	negl	%ecx
-	cmpl	$31, %ecx
-	ja	.LBB2_9
-	incq	%r11
-	vmovss	(%r9), %xmm6
-	vaddss	4(%r9), %xmm6, %xmm6
-	vbroadcastss	%xmm6, %ymm6
-	vmovd	%eax, %xmm7
-	vpbroadcastd	%xmm7, %ymm7
-	vpaddd	%ymm0, %ymm7, %ymm8
-	vpaddd	%ymm1, %ymm7, %ymm9
-	vpaddd	%ymm2, %ymm7, %ymm10
-	vpaddd	%ymm3, %ymm7, %ymm7
-	vpcmpeqd	%ymm4, %ymm7, %ymm7
-	vpcmpeqd	%ymm4, %ymm10, %ymm10
-	vpcmpeqd	%ymm4, %ymm9, %ymm9
-	vpcmpeqd	%ymm4, %ymm8, %ymm8
-	vblendvps	%ymm8, %ymm6, %ymm5, %ymm8
-	vblendvps	%ymm9, %ymm6, %ymm5, %ymm9
-	vblendvps	%ymm10, %ymm6, %ymm5, %ymm10
-	vaddps	%ymm8, %ymm9, %ymm8
-	vblendvps	%ymm7, %ymm6, %ymm5, %ymm6
-	vaddps	%ymm6, %ymm10, %ymm6
-	vaddps	%ymm6, %ymm8, %ymm6
-	vextractf128	$1, %ymm6, %xmm7
-	vaddps	%xmm7, %xmm6, %xmm6
-	vshufpd	$1, %xmm6, %xmm6, %xmm7
-	vaddps	%xmm7, %xmm6, %xmm6
-	vmovshdup	%xmm6, %xmm7
-	vaddss	%xmm7, %xmm6, %xmm6
-	testq	%rbx, %rbx
-	jne	.LBB2_6
-	movl	(%r8), %ecx
-	.p2align	4
+	movl	%r14d, %ebp
+	shll	$5, %ebp
+	movl	%ebp, %r15d
+	negl	%r15d
+	cmpl	$31, %r15d
+	ja	.LBB2_6
+	vmovss	(%rcx), %xmm10
+	vaddss	4(%rcx), %xmm10, %xmm10
+	vbroadcastss	%xmm10, %ymm10
+	vmovd	%ebp, %xmm11
+	vpbroadcastd	%xmm11, %ymm11
+	vpaddd	%ymm3, %ymm11, %ymm12
+	vpaddd	%ymm6, %ymm11, %ymm13
+	vpaddd	%ymm7, %ymm11, %ymm14
+	vpaddd	%ymm8, %ymm11, %ymm11
+	vpcmpeqd	%ymm9, %ymm14, %ymm14
+	vpcmpeqd	%ymm9, %ymm13, %ymm13
+	vpcmpeqd	%ymm9, %ymm12, %ymm12
+	vblendvps	%ymm12, %ymm10, %ymm0, %ymm12
+	vblendvps	%ymm13, %ymm10, %ymm0, %ymm13
+	vblendvps	%ymm14, %ymm10, %ymm0, %ymm14
+	vpcmpeqd	%ymm9, %ymm11, %ymm11
+	vblendvps	%ymm11, %ymm10, %ymm0, %ymm10
+	vaddps	%ymm5, %ymm10, %ymm5
+	vaddps	%ymm4, %ymm14, %ymm4
+	vaddps	%ymm2, %ymm13, %ymm2
+	vaddps	%ymm1, %ymm12, %ymm1
+	movb	$1, %bl
+	jmp	.LBB2_6
 .LBB2_8:
-	vmovd	%ecx, %xmm7
-	vaddss	%xmm6, %xmm7, %xmm7
-	vmovd	%xmm7, %ebp
-	movl	%ecx, %eax
-	lock		cmpxchgl	%ebp, (%r8)
-	cmpl	%ecx, %eax
-	movl	%eax, %ecx
-	jne	.LBB2_8
-	jmp	.LBB2_9
-.LBB2_11:
-	movq	%r11, 80(%rdi)
+	testb	%bl, %bl
+	je	.LBB2_13
+	incq	%r8
+	vaddps	%ymm4, %ymm1, %ymm0
+	vaddps	%ymm5, %ymm2, %ymm1
+	vaddps	%ymm1, %ymm0, %ymm0
+	vextractf128	$1, %ymm0, %xmm1
+	vaddps	%xmm1, %xmm0, %xmm0
+	vshufpd	$1, %xmm0, %xmm0, %xmm1
+	vaddps	%xmm1, %xmm0, %xmm0
+	vmovshdup	%xmm0, %xmm1
+	vaddss	%xmm1, %xmm0, %xmm0
+	testq	%rax, %rax
+	je	.LBB2_11
+	vaddss	(%r9), %xmm0, %xmm0
+	vmovss	%xmm0, (%r9)
+.LBB2_13:
+	movq	%r8, 80(%rdi)
 	popq	%rbx
+	popq	%r12
 	popq	%r14
 	popq	%r15
 	popq	%rbp
 	vzeroupper
 	retq
+.LBB2_11:
+	movl	(%r9), %ecx
+.LBB2_12:
+	vmovd	%ecx, %xmm1
+	vaddss	%xmm0, %xmm1, %xmm1
+	vmovd	%xmm1, %edx
+	movl	%ecx, %eax
+	lock		cmpxchgl	%edx, (%r9)
+	cmpl	%ecx, %eax
+	movl	%eax, %ecx
+	jne	.LBB2_12
+	jmp	.LBB2_13
 .Lfunc_end2:
 	.size	body, .Lfunc_end2-body
 

@@ -13,11 +13,13 @@ from cubelet._ir import machine, ops, types
 from cubelet._ir.builder import TRUE, constant
 from cubelet._ir.nodes import Buffer, Flag, Op, Space, Value
 from cubelet._ir.opcode import Opcode
-from cubelet._passes.simd.lanes import Gang, Lanes, Linear, Varying, is_uniform
+from cubelet._passes.simd.lanes import Gang, Lanes, Linear, Varying, is_certain, is_uniform
 from cubelet._passes.simd.planes import reduce_active
 from cubelet._passes.simd.serial import each_unit
 
 _UNROLLED = 8
+_PLAIN_EXTREMES = {ops.minimum: ops.min_, ops.maximum: ops.max_}
+"""Single instructions that give the same, unless the amount is a zero or a NaN."""
 
 
 def atomic(gang: Gang, op: Op, is_result_used: bool) -> Lanes | None:
@@ -25,7 +27,7 @@ def atomic(gang: Gang, op: Op, is_result_used: bool) -> Lanes | None:
     update = ops.atomic_update(op.code, element)
     if update and is_uniform(offset):
         if not is_result_used:
-            total = reduce_active(gang, _total_by(update), gang[op.operands[1]])
+            total = reduce_active(gang, _total_by(update), gang[op.operands[1]], Flag.UNORDERED)
             gang.emit(op.code, gang.first(offset), total, detail=op.detail)
             return None
         if element.is_integer:
@@ -37,6 +39,10 @@ def atomic(gang: Gang, op: Op, is_result_used: bool) -> Lanes | None:
     builder, buffer = gang.builder, op.buffer
     is_adjacent = isinstance(offset, Linear) and offset.stride * buffer.step == element.size
     is_quick = TRUE if is_adjacent else gang.everywhere(gang.mask)
+    if not is_adjacent and update in _PLAIN_EXTREMES:
+        sizes = gang.emit(ops.abs_, gang.vector(gang[op.operands[1]]))
+        is_ordinary = gang.everywhere(Varying(gang.emit(ops.gt, sizes, 0)))
+        is_quick, update = gang.emit(ops.and_, is_quick, is_ordinary), _PLAIN_EXTREMES[update]
     if buffer.space is Space.GLOBAL:
         is_private = gang.emit(machine.is_private, type=types.boolean, detail=gang.slot_of(buffer))
         is_quick = gang.emit(ops.and_, is_quick, is_private)
@@ -128,18 +134,42 @@ def _one_by_one(gang: Gang, op: Op, is_result_used: bool) -> Sequence[Value]:
 
 
 class _Spilled:
-    """A value in memory, from which a unit's part is cheaper to load than to extract."""
+    """A value in memory, from which a unit's part is cheaper to load than to extract.
+
+    Its own array is the best place, since a load waits for the vector that was just stored.
+    """
 
     def __init__(self, gang: Gang, value: Value, role: str) -> None:
         self.gang, self.lanes = gang, gang[value]
-        self.array = None if isinstance(self.lanes, Linear) else _stack_array(gang, value, role)
+        self.type, self.load = value.type, _load_behind(gang, value)
+        is_at_hand = isinstance(self.lanes, Linear) or self.load
+        self.array = None if is_at_hand else _stack_array(gang, value, role)
         if self.array:
             gang.builder.do(ops.store, 0, TRUE, gang.vector(self.lanes), detail=self.array)
 
     def at(self, lane: Value) -> Value:
         if self.array:
             return self.gang.emit(ops.load, lane, TRUE, detail=self.array)
+        if self.load:
+            offset = self.gang.at(self.gang[self.load.operands[0]], lane)
+            again = self.gang.emit(ops.load, offset, TRUE, detail=self.load.detail)
+            return self.gang.builder.cast(again, self.type)
         return self.gang.at(self.lanes, lane)
+
+
+def _load_behind(gang: Gang, value: Value) -> Op | None:
+    """The load of evenly spaced elements that gave a value, if they are still there to read."""
+    match value.source:
+        case Op(ops.cast, [inner]) if inner.type.is_integer and value.type.is_integer:
+            load = inner.source
+        case load:
+            pass
+    if not load or load.code is not ops.load or load.buffer.space is not Space.GLOBAL:
+        return None
+    offset, guard = (gang[operand] for operand in load.operands)
+    is_there = load.buffer.alias_key not in gang.written and is_certain(guard)
+    is_spaced = isinstance(offset, Linear) and offset.stride != 0
+    return load if is_there and is_spaced else None
 
 
 def _spilled(gang: Gang, op: Op) -> list[_Spilled]:
@@ -149,5 +179,5 @@ def _spilled(gang: Gang, op: Op) -> list[_Spilled]:
 
 def _stack_array(gang: Gang, value: Value, role: str) -> Buffer:
     """An array with an element for each lane, which all atomics of the kernel share."""
-    fresh = Buffer(role, value.type, Space.LOCAL, gang.width, 64, is_temporary=True)
+    fresh = Buffer(role, value.type, Space.LOCAL, gang.width, 64, is_per_thread=True)
     return gang.stack_arrays.setdefault((role, value.type), fresh)

@@ -17,11 +17,11 @@ def reduce(gang: Gang, op: Op) -> Lanes:
     return Linear(reduce_active(gang, op.detail_as(Opcode), gang[op.operands[0]]))
 
 
-def reduce_active(gang: Gang, code: Opcode, lanes: Lanes) -> Value:
+def reduce_active(gang: Gang, code: Opcode, lanes: Lanes, flags: int = 0) -> Value:
     vector = gang.vector(lanes)
     identity = ops.identity(code, vector.type)
     filled = gang.emit(ops.select, gang.vector(gang.mask), vector, identity)
-    return gang.emit(ops.reduce, filled, detail=code)
+    return gang.emit(ops.reduce, filled, detail=code, flags=flags)
 
 
 def shuffle(gang: Gang, op: Op) -> Lanes:

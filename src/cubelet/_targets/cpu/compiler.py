@@ -74,6 +74,11 @@ def compile_kernel(pipeline: Pipeline) -> Artifact:
         width = _tile(pipeline, crossing, width)
     gangs = -(-math.prod(kernel.cube_dim or ()) // width)
     cost = straight_cost(kernel.body)
+    if cost is None and kernel.cube_dim:
+        with unforked():
+            from cubelet._targets.cpu.passes.whole_steps import split_whole_steps
+
+        pipeline.stage("whole_steps", split_whole_steps, remove_dead_code)
     segment = _version(pipeline, width, is_straight=cost is not None)
     pipeline.stage("polls", add_polls, restore_exits, drop_counter_bounds)
     pipeline.stage("sinking", sink_stores)
@@ -85,6 +90,11 @@ def compile_kernel(pipeline: Pipeline) -> Artifact:
     )
     pipeline.stage("forwarding", forward_stores)
     pipeline.stage("gang", vectorise)
+    if any(arrays.merges.values()):
+        with unforked():
+            from cubelet._targets.cpu.passes.running_totals import keep_running_totals
+
+        pipeline.stage("totals", lambda k: keep_running_totals(k, arrays.merges))
     pipeline.stage("cleanup", gather_offsets, simplify, remove_dead_code, hoist)
     batch = _run_gangs_in_step(pipeline, cost is None, arrays.may_wait)
     pipeline.stage(

@@ -1,9 +1,12 @@
 """The IR operations that only the CPU target has."""
 
-from cubelet._ir.nodes import Buffer
+from cubelet._ir import types
+from cubelet._ir.nodes import Buffer, Constant
 from cubelet._ir.opcode import Effect, Opcode, Role
 
 LINE_BYTES = 64
+FIRST = Constant(0, types.i64)
+"""The offset of a local variable. LLVM keeps one in a register only if its offset needs no cast."""
 """The size of a cache line."""
 
 prefetch = Opcode("prefetch", (Role.INDEX,), None, Effect.REPORT, detail=Buffer)

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from cubelet._ir import ops
-from cubelet._ir.nodes import Constant, Flag, Kernel, Op, Region, Value
+from cubelet._ir.nodes import Constant, Flag, Kernel, Op, Region, Space, Value
 from cubelet._ir.opcode import Effect
 from cubelet._passes.analysis.counters import depends_on_data
 from cubelet._passes.analysis.effects import effects
@@ -26,6 +26,7 @@ from cubelet._passes.simd.loops.transposed import Transposed, plan_transposed
 _USUAL_TRIPS, _RAGGED_TRIPS = 128, 32
 """What is assumed of a loop whose length is not known, and of one whose length is in the data."""
 _FEWEST_TRANSPOSED = 16
+_LINE_BYTES = 64
 _UNEVEN_RANGE, _UNEVEN_WHILE = 1.4, 2
 """How much longer the longest of a gang's divergent loops is assumed to be than their mean."""
 _ENTRY = 16
@@ -156,17 +157,25 @@ class Chooser:
         scalar = self.scalar(op)
         if is_forced(Plan.UNTIL_FEW):
             return Choice(0, None, None if is_even else best.transposed, Scalar(0, {}), width // 4)
+        if not (is_told or scalar.along) and any(self._skips(loop, each) for each in loop.every):
+            return best
         if is_told or scalar.cost * width <= 1.05 * best.cost:
             return Choice(scalar.cost * width, scalar=scalar, most_units=width)
         few = min(int(best.cost / trips * _trips(loop) / scalar.cost), width - 1)
         is_worthwhile = is_ragged if best.transposed else few >= _FEWEST_WORTH_A_COPY
-        # In a grid-stride loop, the units leave within one iteration of each other.
-        test = loop.body.terminator.operands[0].source
-        if test and test.flags & Flag.LAST_TEST and not loop.bounds:
-            is_worthwhile &= any(uniformity.stride(each) is None for each in test.operands)
         if is_worthwhile and not any(loops_in(loop.body)):
             return best._replace(scalar=scalar, most_units=max(few, 1))
         return best
+
+    def _skips(self, loop: Induction, op: Op) -> bool:
+        """Whether units share cache lines that a single unit would leave after one element."""
+        if op.code not in (ops.load, ops.store) or op.buffer.space is not Space.GLOBAL:
+            return False
+        offset = op.operands[0]
+        if offset not in loop.inner or self.uniformity.stride(offset) not in (1, 2, 3, 4):
+            return False
+        stride = (form := loop.affine(offset)) and loop.stride(form)
+        return stride is None or abs(stride) * op.buffer.step >= _LINE_BYTES
 
     def _may_be_scalar(self, loop: Induction) -> bool:
         # A single unit may leave a uniform result undefined.

@@ -18,6 +18,7 @@ from cubelet._ir import flow, machine, ops, types
 from cubelet._ir.builder import TRUE, Builder
 from cubelet._ir.nodes import Buffer, Op, Region, Space, Value
 from cubelet._ir.opcode import Effect
+from cubelet._targets.cpu.operations import FIRST
 from cubelet._targets.cpu.passes.phases import Phases, Slot
 
 BARRIERS = frozenset({ops.sync_cube, ops.sync_count, machine.pause})
@@ -147,11 +148,11 @@ class _Distribution:
         total, emit = self._counter(types.i32), self.inner.emit
         more = emit(
             ops.add,
-            emit(ops.load, 0, TRUE, detail=total),
+            emit(ops.load, FIRST, TRUE, detail=total),
             self.inner.cast(op.operands[0], types.i32),
         )
-        self.inner.do(ops.store, 0, TRUE, more, detail=total)
-        return lambda: self._adopt(self.outer.emit(ops.load, 0, TRUE, detail=total), op.result)
+        self.inner.do(ops.store, FIRST, TRUE, more, detail=total)
+        return lambda: self._adopt(self.outer.emit(ops.load, FIRST, TRUE, detail=total), op.result)
 
     def _adopt(self, made: Value, wanted: Value) -> None:
         """Make the operation that gives `made` give `wanted` instead, so that no user changes."""
@@ -231,7 +232,7 @@ class _Distribution:
         def stay() -> None:
             phases.assign(pairs(carried, following))
             if stayers:  # It is rebuilt in place, behind the loop that reads it.
-                outer.do(ops.store, 0, TRUE, 0, detail=stayers.length)
+                outer.do(ops.store, FIRST, TRUE, 0, detail=stayers.length)
                 self._join(stayers)
 
         def end() -> None:
@@ -267,7 +268,7 @@ class _Distribution:
     def _counter(self, type: types.Type) -> Buffer:
         """A variable that starts from zero before the open phase."""
         counter = self.phases.common(Buffer("count", type, Space.LOCAL, 1))
-        self.outer.do(ops.store, 0, TRUE, 0, detail=counter)
+        self.outer.do(ops.store, FIRST, TRUE, 0, detail=counter)
         return counter
 
     def _new_list(self) -> _List:
@@ -276,10 +277,10 @@ class _Distribution:
 
     def _join(self, takers: _List) -> None:
         inner = self.inner
-        length = inner.emit(ops.load, 0, TRUE, detail=takers.length)
+        length = inner.emit(ops.load, FIRST, TRUE, detail=takers.length)
         number = inner.cast(self.phases.instance, types.i32)
         inner.do(ops.store, length, TRUE, number, detail=takers.numbers)
-        inner.do(ops.store, 0, TRUE, inner.emit(ops.add, length, 1), detail=takers.length)
+        inner.do(ops.store, FIRST, TRUE, inner.emit(ops.add, length, 1), detail=takers.length)
 
     def _listed(self, takers: _List) -> _Active:
-        return _Active(self.outer.emit(ops.load, 0, TRUE, detail=takers.length), takers.numbers)
+        return _Active(self.outer.emit(ops.load, FIRST, TRUE, detail=takers.length), takers.numbers)

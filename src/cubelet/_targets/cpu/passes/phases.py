@@ -172,7 +172,7 @@ class Phases:
         self.own = {
             array: replace(array, length=padded_length(array) * self.most)
             for array, found in users.items()
-            if not (array in self.commons or array.is_temporary)
+            if not (array in self.commons or array.is_per_thread)
             and (len(found) > 1 or found.pop().is_repeated)
         }
         for phase in self.closed:
