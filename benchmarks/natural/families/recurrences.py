@@ -17,8 +17,10 @@ def pathfinder(wall, previous, out):
 
 def pathfinder_loops(wall, previous, out):
     out[0] = wall[0] + min(previous[0], previous[1])
-    for j in prange(len(previous) - 2):
-        out[j + 1] = wall[j + 1] + min(previous[j], previous[j + 1], previous[j + 2])
+    # Numba does not vectorise a `prange` whose index is shifted, so the arrays are instead.
+    middle, right, costs, inner = previous[1:], previous[2:], wall[1:], out[1:]
+    for j in prange(len(right)):
+        inner[j] = costs[j] + min(previous[j], middle[j], right[j])
     out[-1] = wall[-1] + min(previous[-2], previous[-1])
 
 

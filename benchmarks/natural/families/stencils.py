@@ -14,8 +14,10 @@ def jacobi_1d(u, out):
 
 
 def jacobi_1d_loops(u, out):
-    for i in prange(len(u) - 2):
-        out[i + 1] = real(0.33333) * (u[i] + u[i + 1] + u[i + 2])
+    # Numba does not vectorise a `prange` whose index is shifted, so the arrays are instead.
+    middle, right, inner = u[1:], u[2:], out[1:]
+    for i in prange(len(right)):
+        inner[i] = real(0.33333) * (u[i] + middle[i] + right[i])
 
 
 @cb.kernel
