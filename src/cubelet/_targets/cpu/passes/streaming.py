@@ -54,8 +54,9 @@ class _SegmentLayout(Layout):
         written = {op.buffer.alias_key for op in kernel.walk() if op.code is ops.store}
         super().__init__(kernel, segment.width)
         self.segment, self.emit = segment, self.builder.emit
-        self.can_repeat = self.read.isdisjoint(written)
-        """Whether running a unit twice has the same effect as running it once."""
+        avoids_masks = not kernel.registers.has_masks or is_forced(Plan.SEGMENTS)
+        self.can_repeat = avoids_masks and self.read.isdisjoint(written)
+        """Whether to run some units twice, which changes nothing, in place of masking a gang."""
         self.streams: dict[Buffer, list[Stream]] = {}
         for stream in segment.streams:
             if _bytes_of(stream) <= LINE_BYTES:
