@@ -15,7 +15,10 @@ _LARGEST = 320
 _LARGEST_WITH_LOCALS = 1024
 # So is merging the accesses to a row, which needs constant indices too.
 _LARGEST_ALONG_A_ROW = 1400
+# Where units are lanes, a longer row that data picks is best vectorised along its length. So is a
+# row whose elements would not fit in registers, unless an outer loop reads them again.
 _LONGEST_ON_LANES = 7
+_LONGEST_RECORD = 24
 
 
 def expand_short_loops(kernel: Kernel) -> None:
@@ -64,11 +67,16 @@ def _is_in_picked_row(access: Op, counter: Counter | None) -> bool:
 
 
 class _Expander(Rewriter):
+    depth = 0
+    """How many loops enclose the current operation."""
+
     def rule(self, op: Op) -> Replacement:
         if op.code is not ops.loop or op.flags & Flag.ROLLED:
             return None
         (body,) = op.regions
+        self.depth += 1
         self.region(body)
+        self.depth -= 1
         counter = find_counter(op)
         match counter and (counter.low, counter.high, counter.step):
             case Constant(low), Constant(high), Constant(step) if step:
@@ -87,6 +95,9 @@ class _Expander(Rewriter):
         )
         largest = _LARGEST_WITH_LOCALS if has_locals else _LARGEST
         if self.kernel.registers.bits and count > _LONGEST_ON_LANES and not has_locals:
+            is_one_pass = count > _LONGEST_RECORD and not self.depth
+            if is_one_pass and counter and _walks_short_row(inside, counter.value, count):
+                return self.builder.append(op)
             if any(_is_in_picked_row(each, counter) for each in inside):
                 return self.builder.append(op)
         if largest < count * len(inside) <= _LARGEST_ALONG_A_ROW and counter:

@@ -1,4 +1,4 @@
-"""Unroll-and-jam: a gang does several rows of an `.over` launch in one pass through its loops.
+"""Makes a gang do several rows of an `.over` launch in one pass through its loops.
 
 In a product or a table of distances, the rows then share each vector that is loaded, and their
 sums hide each other's latency. Rows form blocks. In each column, one row's unit does the work of
@@ -11,18 +11,18 @@ because all copies finish one operation before any starts the next.
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
 
 from cubelet._ir import machine, ops
 from cubelet._ir.builder import FALSE, Builder, constant
 from cubelet._ir.nodes import Buffer, Flag, Kernel, Op, Region, Space, Undefined, Value
 from cubelet._ir.opcode import Effect
-from cubelet._ir.rewriting import clone_op
 from cubelet._passes.analysis.cost import cost, usual_path
-from cubelet._passes.analysis.fixed_point import Dependencies, deciding_condition
+from cubelet._passes.analysis.fixed_point import deciding_condition
 from cubelet._passes.analysis.plans import Plan, is_forced
 from cubelet._passes.simd.axis import strides_along
+from cubelet._passes.simd.merged_units import Indices, MergedUnits, differing_along, name_unit
 
 _MOST_ROWS = 4
 # Where rows share their loads, a block takes several passes, and the later ones find those cached.
@@ -44,7 +44,7 @@ def jam_rows(kernel: Kernel, width: int, register_file_bits: int) -> None:
     for axis in range(kernel.rank):
         if axis == kernel.axis % kernel.rank or kernel.extents[axis].known == 1:
             continue
-        differing, gain, bits = _differing(kernel, axis), is_told / 2, 1
+        differing, gain, bits = differing_along(kernel, [axis]), is_told / 2, 1
         for loop in _inner_loops(kernel.body, differing):
             (body,) = loop.regions
             inside = list(usual_path(body))
@@ -72,7 +72,7 @@ def jam_rows(kernel: Kernel, width: int, register_file_bits: int) -> None:
         if rows > 1 and gain and gain >= most:
             best, most = (axis, rows, differing), gain
     if best:
-        _Jammer(kernel, *best).run(_PASSES if most >= 1 else 1, width)
+        _jam(kernel, *best, _PASSES if most >= 1 else 1, width)
 
 
 def _may_repeat(op: Op) -> bool:
@@ -81,24 +81,6 @@ def _may_repeat(op: Op) -> bool:
         return op.code in (ops.load, ops.store) and op.buffer.space is not Space.LOCAL
     is_quiet = op.code.effect in (Effect.NONE, Effect.CONTROL)
     return is_quiet or op.code in (ops.require, machine.poll, machine.unanimous)
-
-
-def _differing(kernel: Kernel, axis: int) -> set[Value]:
-    """The values that may differ between neighbours along the axis."""
-    dependencies, found = Dependencies(kernel), set[Value]()
-
-    def update(value: Value) -> bool:
-        op, sources = value.source, dependencies.incoming.get(value, [])
-        if op is not None:
-            sources = [*sources, deciding_condition(op)] if op.regions else op.operands
-        is_index = op is not None and op.code is ops.index and op.axis == axis
-        if value in found or (found.isdisjoint(sources) and not is_index):
-            return False
-        found.add(value)
-        return True
-
-    dependencies.solve(update)
-    return found
 
 
 def _inner_loops(region: Region, differing: set[Value]) -> Iterator[Op]:
@@ -112,169 +94,122 @@ def _inner_loops(region: Region, differing: set[Value]) -> Iterator[Op]:
                 yield from _inner_loops(inner, differing)
 
 
-class _Jammer:
-    def __init__(self, kernel: Kernel, axis: int, rows: int, differing: set[Value]) -> None:
-        self.kernel, self.axis, self.differing = kernel, axis, differing
-        self.copies: list[dict[Value, Value]] = [{} for _ in range(rows)]
-        self.builder = Builder(Region(), kernel.int_type)
+def _jam(
+    kernel: Kernel, axis: int, rows: int, differing: set[Value], passes: int, width: int
+) -> None:
+    builder, block = Builder(Region(), kernel.int_type), rows * passes
+    builder.location, emit, unsigned = kernel.location, builder.emit, kernel.int_type.unsigned
+    unit = [emit(ops.index, type=kernel.int_type, detail=k) for k in range(kernel.rank)]
+    place = builder.cast(
+        emit(ops.trunc_mod, builder.cast(unit[axis], unsigned), block), kernel.int_type
+    )
+    start = emit(ops.sub, unit[axis], place)
+    height = emit(ops.min_, emit(ops.sub, kernel.extents[axis], start), block)
+    turn = emit(ops.trunc_div, builder.cast(unit[kernel.axis], unsigned), width * _GANGS_IN_A_TURN)
+    turn = builder.cast(emit(ops.trunc_mod, turn, block), place.type)
+    leader = emit(ops.min_, turn, emit(ops.sub, height, 1))
 
-    def run(self, passes: int, width: int) -> None:
-        """A block has `passes` times the jammed rows."""
-        kernel, builder, emit, rows = self.kernel, self.builder, self.builder.emit, len(self.copies)
-        builder.location = kernel.location
-        self.unit = [emit(ops.index, type=kernel.int_type, detail=k) for k in range(kernel.rank)]
-        own, column = (
-            builder.cast(self.unit[k], kernel.int_type.unsigned) for k in (self.axis, kernel.axis)
-        )
-        place = builder.cast(emit(ops.trunc_mod, own, rows * passes), kernel.int_type)
-        start = emit(ops.sub, self.unit[self.axis], place)
-        height = emit(ops.min_, emit(ops.sub, kernel.extents[self.axis], start), rows * passes)
-        turn = emit(
-            ops.trunc_mod, emit(ops.trunc_div, column, width * _GANGS_IN_A_TURN), rows * passes
-        )
-        leader = emit(ops.min_, builder.cast(turn, place.type), emit(ops.sub, height, 1))
-
-        def one_pass(done: Value) -> tuple[Value, list[Value], list[Value]]:
-            first = emit(ops.add, start, done)
-            self.count = emit(ops.min_, emit(ops.sub, height, done), rows)
-            last = emit(ops.sub, self.count, 1)
-            self.rows = [
-                first,
-                *(emit(ops.add, first, emit(ops.min_, last, k)) for k in range(1, rows)),
-            ]
-            self.region(kernel.body, [])
-            builder.location = kernel.location
-            done = emit(ops.add, done, rows)
-            return emit(ops.lt, done, height) if passes > 1 else FALSE, [done], []
-
-        builder.branch(
-            emit(ops.eq, place, leader), lambda: builder.loop([constant(0, place.type)], one_pass)
-        )
-        builder.do(ops.yield_)
-        kernel.body = builder.region
-
-    def region(self, region: Region, destinations: Sequence[Value]) -> list[Value]:
-        for op in region.ops[:-1]:
-            self.builder.location = op.location
-            if not op.regions:
-                self.plain(op)
-            elif deciding_condition(op) not in self.differing:
-                self.receive(op.results, self.together(op))
-            else:
-                self.receive(op.results, self.apart(op))
-        return self.send(region.terminator.operands[-len(destinations) :], destinations)
-
-    def send(self, values: Sequence[Value], destinations: Sequence[Value]) -> list[Value]:
-        return [
-            copy.get(value, value)
-            for value, destination in zip(values, destinations, strict=False)
-            for copy in (self.copies if destination in self.differing else self.copies[:1])
+    def one_pass(done: Value) -> tuple[Value, list[Value], list[Value]]:
+        first, count = emit(ops.add, start, done), emit(ops.min_, emit(ops.sub, height, done), rows)
+        later = [
+            emit(ops.add, first, emit(ops.min_, emit(ops.sub, count, 1), k)) for k in range(1, rows)
         ]
+        indices = [{axis: row} for row in (first, *later)]
+        jammer = _Jammer(indices, differing, partial(name_unit, kernel, unit), count)
+        builder.region.ops += jammer.region(kernel.body, []).ops[:-1]
+        done = emit(ops.add, done, rows)
+        return emit(ops.lt, done, height) if passes > 1 else FALSE, [done], []
 
-    def receive(self, destinations: Sequence[Value], values: Sequence[Value]) -> None:
-        remaining = iter(values)
-        for destination in destinations:
-            value = next(remaining)
-            for number, copy in enumerate(self.copies):
-                value = next(remaining) if number and destination in self.differing else value
-                copy[destination] = value
+    zero = constant(0, place.type)
+    builder.branch(emit(ops.eq, place, leader), lambda: builder.loop([zero], one_pass))
+    builder.do(ops.yield_)
+    kernel.body = builder.region
 
-    def plain(self, op: Op) -> None:
-        if op.code is machine.unanimous and op.result in self.differing:
-            return  # `apart` takes one vote for all the rows.
-        if self.differing.isdisjoint((*op.operands, *op.results)):
-            self.copy(op, self.copies[0], self.rows[0])
-            for copy in self.copies[1:]:
-                copy.update({result: self.copies[0][result] for result in op.results})
-        else:
-            for copy, row in zip(self.copies, self.rows, strict=True):
-                self.copy(op, copy, row)
 
-    def copy(self, op: Op, mapping: dict[Value, Value], row: Value) -> None:
-        """Append an operation as it is for one row."""
-        holder = Region()
-        holder.ops = [clone_op(op, mapping)]
-        for each in holder.walk():
-            if each.code is ops.index and each.axis == self.axis:
-                each.code, each.detail, each.operands = ops.add, None, [row, constant(0, row.type)]
-            elif each.code is ops.require:
-                end = len(each.operands) - self.kernel.folded_axes
-                each.operands[end:end] = *self.unit[: self.axis], row, *self.unit[self.axis + 1 :]
-                each.flags |= Flag.NAMES_UNIT
-        self.builder.region.ops += holder.ops
+class _Jammer(MergedUnits):
+    """Only the first `count` rows are real. Where rows part, a loop runs just those."""
 
-    def together(self, op: Op) -> Sequence[Value]:
-        """A branch or loop that all rows take alike."""
-        if op.code is ops.if_:
-            then, otherwise = (functools.partial(self.region, r, op.results) for r in op.regions)
-            condition = self.copies[0].get(op.operands[0], op.operands[0])
-            return self.builder.branch(condition, then, otherwise, op.flags)
-        (body,) = op.regions
-        again, *passed = body.terminator.operands
+    def __init__(
+        self,
+        indices: Sequence[Indices],
+        differing: set[Value],
+        name_unit: Callable[[Op, Indices], None],
+        count: Value,
+    ) -> None:
+        super().__init__(indices, differing, name_unit)
+        self.count = count
 
-        def iteration(*state: Value) -> tuple[Value, list[Value], list[Value]]:
-            self.receive(body.parameters, state)
-            finals = self.region(body, op.results)
-            self.builder.location = op.location
-            return self.copies[0].get(again, again), self.send(passed, body.parameters), finals
+    def apart(self, op: Op) -> list[Op]:
+        """The rows stay together if they all pass their checks, or all take a side with a loop."""
+        if not op.regions:
+            return super().apart(op)
+        builder = Builder(Region(), self.count.type)
+        builder.location, emit = op.location, builder.emit
+        every = partial(reduce, partial(emit, ops.and_))
 
-        return self.builder.loop(self.send(op.operands, body.parameters), iteration)
+        def unless(
+            agree: Value, side: Region, rest: Sequence[Op], wanted: Sequence[Value]
+        ) -> Sequence[Value]:
+            def together() -> list[Value]:
+                *body, end = self.region(side, op.results).ops
+                builder.region.ops += body
+                return end.operands
 
-    def apart(self, op: Op) -> Sequence[Value]:
-        """The rows may take different paths. They stay together if all take a side with a loop."""
-        emit = self.builder.emit
-        if op.code is ops.loop:
-            return self.row_by_row([op], op.results)
-        vote = op.operands[0].source
+            return builder.branch(
+                agree, together, lambda: self.row_by_row(builder, rest, wanted), op.flags
+            )
+
+        vote = op.operands[0].source if op.code is ops.if_ else None
+        sides = [
+            side
+            for side in op.regions
+            if op.code is ops.if_ and any(_inner_loops(side, self.differing))
+        ]
         if vote is not None and vote.code is machine.unanimous:
-            passes = functools.reduce(
-                functools.partial(emit, ops.and_), self.send(vote.operands, vote.results)
-            )
-            test = emit(machine.unanimous, passes, type=passes.type, detail=vote.detail)
+            passes = every(self.send(vote.operands, vote.results))
+            agree = emit(machine.unanimous, passes, type=passes.type, detail=vote.detail)
             *checked, end = op.regions[1].ops
-            return self.builder.branch(
-                test,
-                lambda: self.region(op.regions[0], op.results),
-                lambda: self.row_by_row(checked, end.operands),
-                op.flags,
-            )
-        for side, truth in zip(op.regions, (True, False), strict=True):
-            if any(_inner_loops(side, self.differing)):
-                tests = self.send(op.operands, op.operands)
-                tests = tests if truth else [emit(ops.not_, each) for each in tests]
-                return self.builder.branch(
-                    functools.reduce(functools.partial(emit, ops.and_), tests),
-                    functools.partial(self.region, side, op.results),
-                    lambda: self.row_by_row([op], op.results),
-                )
-        return self.row_by_row([op], op.results)
+            results = unless(agree, op.regions[0], checked, end.operands)
+        elif sides:
+            tests = self.send(op.operands, op.operands)
+            tests = tests if sides[0] is op.regions[0] else [emit(ops.not_, each) for each in tests]
+            results = unless(every(tests), sides[0], [op], op.results)
+        else:
+            results = self.row_by_row(builder, [op], op.results)
+        for number, copy in enumerate(self.copies):
+            copy.update(zip(op.results, results[number :: len(self.copies)], strict=True))
+        return builder.region.ops
 
-    def row_by_row(self, sequence: Sequence[Op], wanted: Sequence[Value]) -> Sequence[Value]:
+    def row_by_row(
+        self, builder: Builder, sequence: Sequence[Op], wanted: Sequence[Value]
+    ) -> Sequence[Value]:
         """Run the operations in a loop over the real rows. Gives each wanted value for each row."""
-        builder, emit, inside = self.builder, self.builder.emit, Region()
+        emit, inside, rows = builder.emit, Region(), len(self.copies)
         inside.ops = list(sequence)
         made = {result for op in inside.walk() for result in op.results}
         made.update(v for op in inside.walk() for region in op.regions for v in region.parameters)
         used = dict.fromkeys((*(v for op in inside.walk() for v in op.operands), *wanted))
-        rows = len(self.copies)
 
         def one(number: Value, *found: Value) -> tuple[Value, list[Value], list[Value]]:
-            def pick(values: Sequence[Value]) -> Value:
-                chosen = values[0]
-                for place, value in enumerate(values[1:], 1):
-                    chosen = emit(ops.select, emit(ops.eq, number, place), value, chosen)
+            def pick(value: Value) -> Value:
+                chosen, *others = self.send([value], [value])
+                for place, other in enumerate(others, 1):
+                    chosen = emit(ops.select, emit(ops.eq, number, place), other, chosen)
                 return chosen
 
-            mapping = {
-                v: pick(self.send([v], [v])) for v in used if v in self.copies[0] and v not in made
-            }
-            row = emit(ops.add, self.rows[0], number)
+            copies = {value: pick(value) for value in used if value not in made}
+            index = {axis: emit(ops.add, row, number) for axis, row in self.indices[0].items()}
             for op in sequence:
-                self.copy(op, mapping, row)
+                builder.region.ops += self.copy(op, copies, index)
+            # A row that repeats the last real one takes its results.
             kept = [
-                emit(ops.select, emit(ops.le, number, place % rows), mapping.get(value, value), old)
+                emit(
+                    ops.select,
+                    emit(ops.le, number, place % rows),
+                    copies[wanted[place // rows]],
+                    old,
+                )
                 for place, old in enumerate(found)
-                for value in [wanted[place // rows]]
             ]
             following = emit(ops.add, number, 1)
             return emit(ops.lt, following, self.count), [following, *kept], kept

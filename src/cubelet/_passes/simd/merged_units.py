@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from cubelet._ir import machine, ops
-from cubelet._ir.nodes import Buffer, Kernel, Op, Region, Space, Value
+from cubelet._ir.nodes import Buffer, Flag, Kernel, Op, Region, Space, Value
 from cubelet._ir.opcode import Effect
 from cubelet._ir.rewriting import clone_op
 from cubelet._passes.analysis.fixed_point import Dependencies, deciding_condition
@@ -46,6 +46,13 @@ def differing_along(kernel: Kernel, axes: Collection[int]) -> set[Value]:
     return found
 
 
+def name_unit(kernel: Kernel, unit: Sequence[Value], check: Op, index: Indices) -> None:
+    """Make a copy's fault name that copy, where the other indices are those of `unit`."""
+    end = len(check.operands) - kernel.folded_axes
+    check.operands[end:end] = [index.get(axis, own) for axis, own in enumerate(unit)]
+    check.flags |= Flag.NAMES_UNIT
+
+
 class MergedUnits:
     """`name_unit` adds to the copy of a `require` what its fault needs to name the right unit."""
 
@@ -71,12 +78,16 @@ class MergedUnits:
                 for copy in self.copies:
                     copy.update(zip(op.results, jammed.ops[-1].results, strict=True))
             else:
-                for pair in zip(self.copies, self.indices, strict=True):
-                    jammed.ops += self.copy(op, *pair)
+                jammed.ops += self.apart(op)
         end = region.terminator
         operands = self.send(end.operands, destinations)
         jammed.ops.append(Op(end.code, operands, location=end.location))
         return jammed
+
+    def apart(self, op: Op) -> list[Op]:
+        """An operation that each copy must do for itself."""
+        pairs = zip(self.copies, self.indices, strict=True)
+        return [each for pair in pairs for each in self.copy(op, *pair)]
 
     def construct(self, op: Op) -> Op:
         """One `if` or `loop` for all the copies."""

@@ -7,17 +7,19 @@ the gang transposes the tile in registers. The units after the last whole tile w
 
 from __future__ import annotations
 
+from functools import partial
+
 from cubelet._ir import ops
 from cubelet._ir.builder import Builder
-from cubelet._ir.nodes import Flag, Kernel, Op, Region, Value
+from cubelet._ir.nodes import Kernel, Op, Region, Value
 from cubelet._passes.analysis.plans import Plan, is_forced
 from cubelet._passes.optimise.dead_code import remove_dead_code
 from cubelet._passes.optimise.simplify import simplify
 from cubelet._passes.simd.axis import strides_along
 from cubelet._passes.simd.merged_units import (
-    Indices,
     MergedUnits,
     differing_along,
+    name_unit,
     needs_its_own_unit,
 )
 
@@ -49,13 +51,10 @@ def tile(kernel: Kernel, axis: int, height: int) -> None:
     builder.location, emit = kernel.location, builder.emit
     unit = [emit(ops.index, type=kernel.int_type, detail=k) for k in range(kernel.rank)]
 
-    def name_unit(check: Op, index: Indices) -> None:
-        end = len(check.operands) - kernel.folded_axes
-        check.operands[end:end] = [index.get(k, own) for k, own in enumerate(unit)]
-        check.flags |= Flag.NAMES_UNIT
-
     indices = [{axis: emit(ops.add, unit[axis], k)} for k in range(height)]
-    merged = MergedUnits(indices, differing_along(kernel, [axis]), name_unit).region(single, [])
+    merged = MergedUnits(
+        indices, differing_along(kernel, [axis]), partial(name_unit, kernel, unit)
+    ).region(single, [])
     tiled = emit(ops.and_, kernel.extents[axis], -height)
     is_first = emit(ops.eq, emit(ops.and_, unit[axis], height - 1), 0)
 

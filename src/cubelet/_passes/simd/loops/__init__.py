@@ -6,17 +6,16 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cubelet._ir import ops
+from cubelet._ir import machine, ops
 from cubelet._ir.builder import Builder
 from cubelet._ir.nodes import Kernel, Op, Undefined, Value
 from cubelet._ir.rewriting import rewrite
-from cubelet._passes.analysis.cost import usual_path
 from cubelet._passes.analysis.uniformity import Uniformity
 from cubelet._passes.simd import form_gangs, serial
 from cubelet._passes.simd.control import Iteration, Vectoriser
 from cubelet._passes.simd.lanes import Lanes, Varying
 from cubelet._passes.simd.loops.along import AlongRows, emit_along_rows
-from cubelet._passes.simd.loops.choosing import Choice, Chooser, Scalar
+from cubelet._passes.simd.loops.choosing import Choice, Chooser, Scalar, loops_in
 from cubelet._passes.simd.loops.squares import emit_squares, side_of_squares
 from cubelet._passes.simd.loops.transposed import emit_transposed, forget_panels
 
@@ -27,13 +26,9 @@ def form_gangs_by_plan(kernel: Kernel, register_bits: int) -> None:
         return
     chooser = Chooser(kernel, Uniformity(kernel), None, register_bits)
     plans: dict[Op, AlongRows] = {}
-    for op in usual_path(kernel.body):
-        if (
-            op.code is ops.loop
-            and op.location is not kernel.location
-            and not chooser.is_in(op, plans)
-        ):
-            plans |= chooser.scalar(op).along
+    for gang in (op for op in kernel.walk() if op.code is machine.gang):
+        for loop in loops_in(gang.regions[0]):
+            plans |= chooser.scalar(loop).along
     current: dict[Value, Value] = {}
 
     def rule(builder: Builder, op: Op) -> Sequence[Value] | None:

@@ -6,11 +6,11 @@ Costs are in issue slots, of which a processor has about four in a cycle.
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from cubelet._ir import ops
-from cubelet._ir.nodes import Constant, Flag, Kernel, Op, Region, Space, Value
+from cubelet._ir.nodes import Buffer, Constant, Flag, Kernel, Op, Region, Space, Value
 from cubelet._ir.opcode import Effect
 from cubelet._passes.analysis.counters import depends_on_data
 from cubelet._passes.analysis.effects import effects
@@ -31,6 +31,9 @@ _UNEVEN_RANGE, _UNEVEN_WHILE = 1.4, 2
 """How much longer the longest of a gang's divergent loops is assumed to be than their mean."""
 _ENTRY = 16
 """The cost of starting one unit's scalar loop, and of mispredicting its end now and then."""
+_MASKING = 8
+"""The cost of updating the masks in each iteration of a divergent loop."""
+_FORCED = (Plan.UNIT_BY_UNIT, Plan.UNTIL_FEW, Plan.ALONG_ROWS, Plan.TRANSPOSED)
 _FEWEST_WORTH_A_COPY = 4
 """A scalar copy of a loop must be better for this many active units, to repay its compile time."""
 
@@ -75,19 +78,24 @@ class Chooser:
             self._loops[loop] = Induction(loop)
         return self._loops[loop]
 
-    def is_in(self, op: Op, loops: Collection[Op]) -> bool:
-        return any(op is loop or op in self.induction(loop).every for loop in loops)
-
     def choices(self, region: Region) -> dict[Op, Choice]:
         """The loops of a gang's region for which some plan beats plain lanes."""
         found = {}
-        for loop in () if is_forced(Plan.LANES) else loops_in(region):
+        for loop in filter(self.may_gain, loops_in(region)):
             choice = self.in_gang(loop)
             if choice.shared or choice.transposed or choice.scalar:
                 found[loop] = choice
             if not choice.shared and choice.most_units < self.kernel.gang:
                 found |= self.choices(loop.regions[0])
         return found
+
+    def may_gain(self, loop: Op) -> bool:
+        """A quick test, which spares most loops the estimates."""
+        if any(map(is_forced, (Plan.LANES, *_FORCED))):
+            return not is_forced(Plan.LANES)
+        accesses = [op for op in loop.regions[0].walk() if isinstance(op.detail, Buffer)]
+        is_shared = all(self.uniformity.is_uniform(op.operands[0]) for op in accesses)
+        return is_shared or any(map(self.vectors.is_scattered, accesses))
 
     def scalar(self, op: Op) -> Scalar:
         if op not in self._scalars:
@@ -119,53 +127,39 @@ class Chooser:
         return self._choices[op]
 
     def _in_gang(self, loop: Induction) -> Choice:
-        op, width, uniformity = loop.loop, self.kernel.gang, self.uniformity
         self._around.append(loop)
         for inner in loops_in(loop.body):
             self.in_gang(inner)
         self._around.pop()
-        is_even = uniformity.is_uniform(loop.body.terminator.operands[0])
-        trips = _trips(loop) * (1 if is_even else _UNEVEN_RANGE if loop.is_range else _UNEVEN_WHILE)
+        plain, is_uniform = Choice(self._lanes_cost(loop, {})), self.uniformity.is_uniform
+        used = (value for op in loop.every for value in op.operands)
+        if all(map(is_uniform, (*loop.inner, *used, *loop.loop.results))):
+            scalar = self.scalar(loop.loop)
+            shared = scalar.along.get(loop.loop) if all(map(is_uniform, loop.atoms)) else None
+            return Choice(scalar.cost, shared=shared) if shared else plain
+        if any(map(is_forced, _FORCED)):
+            return self._forced(loop) or plain
+        if not any(map(self.vectors.is_scattered, loop.every)):
+            return plain
+        if _trips(loop) >= _FEWEST_TRANSPOSED and (plan := self._transposed(loop)):
+            cost = self._lanes_cost(loop, self.vectors.of_panels(plan))
+            plain = Choice(cost, transposed=plan) if cost < plain.cost else plain
+        return self._or_scalar(loop, plain) if self._may_be_scalar(loop) else plain
 
-        def lanes_cost(known: dict[Op, float]) -> float:
-            each = self.vectors.of_region(loop.body, lambda op: self.in_gang(op).cost, known)
-            return trips * max(each + 8 * (not is_even), costs.recurrence(loop))
-
-        best = Choice(lanes_cost({}))
-        values = [*loop.inner, *(v for each in loop.every for v in each.operands), *op.results]
-        if all(map(uniformity.is_uniform, values)):
-            shared = self.scalar(op).along.get(op)
-            return (
-                Choice(self.scalar(op).cost, shared=shared)
-                if shared and all(map(uniformity.is_uniform, loop.atoms))
-                else best
-            )
-        is_told = is_forced(Plan.UNIT_BY_UNIT) or is_forced(Plan.ALONG_ROWS)
-        is_scattered = any(map(self.vectors.is_scattered, loop.every))
-        if not (is_scattered or is_told or is_forced(Plan.TRANSPOSED) or is_forced(Plan.UNTIL_FEW)):
-            return best
-        is_ragged = not is_even and any(map(depends_on_data, loop.bounds or ()))
-        if not is_told and (plan := plan_transposed(loop, uniformity, width, self._is_read_again)):
-            known = self.vectors.of_panels(plan)
-            is_better = lanes_cost(known) < best.cost and _trips(loop) >= _FEWEST_TRANSPOSED
-            if is_forced(Plan.TRANSPOSED) or is_better:
-                best = Choice(
-                    0 if is_forced(Plan.TRANSPOSED) else lanes_cost(known), transposed=plan
-                )
-        if not self._may_be_scalar(loop):
-            return best
-        scalar = self.scalar(op)
-        if is_forced(Plan.UNTIL_FEW):
-            return Choice(0, None, None if is_even else best.transposed, Scalar(0, {}), width // 4)
-        if not (is_told or scalar.along) and any(self._skips(loop, each) for each in loop.every):
-            return best
-        if is_told or scalar.cost * width <= 1.05 * best.cost:
+    def _or_scalar(self, loop: Induction, lanes: Choice) -> Choice:
+        """Add scalar code to a plan in lanes, for as many units as that is cheaper."""
+        scalar, width = self.scalar(loop.loop), self.kernel.gang
+        if not scalar.along and any(self._skips(loop, op) for op in loop.every):
+            return lanes
+        if scalar.cost * width <= 1.05 * lanes.cost:
             return Choice(scalar.cost * width, scalar=scalar, most_units=width)
-        few = min(int(best.cost / trips * _trips(loop) / scalar.cost), width - 1)
-        is_worthwhile = is_ragged if best.transposed else few >= _FEWEST_WORTH_A_COPY
+        few = min(int(lanes.cost / self._unevenness(loop) / scalar.cost), width - 1)
+        is_worthwhile = few >= _FEWEST_WORTH_A_COPY
+        if lanes.transposed:
+            is_worthwhile = not self._is_even(loop) and _is_ragged(loop)
         if is_worthwhile and not any(loops_in(loop.body)):
-            return best._replace(scalar=scalar, most_units=max(few, 1))
-        return best
+            return lanes._replace(scalar=scalar, most_units=max(few, 1))
+        return lanes
 
     def _skips(self, loop: Induction, op: Op) -> bool:
         """Whether units share cache lines that a single unit would leave after one element."""
@@ -176,6 +170,31 @@ class Chooser:
             return False
         stride = (form := loop.affine(offset)) and loop.stride(form)
         return stride is None or abs(stride) * op.buffer.step >= _LINE_BYTES
+
+    def _forced(self, loop: Induction) -> Choice | None:
+        if is_forced(Plan.TRANSPOSED):
+            return Choice(0, transposed=self._transposed(loop))
+        if not self._may_be_scalar(loop):
+            return None
+        scalar, width = self.scalar(loop.loop), self.kernel.gang
+        if not is_forced(Plan.UNTIL_FEW):
+            return Choice(0, scalar=scalar, most_units=width)
+        transposed = None if self._is_even(loop) else self._transposed(loop)
+        return Choice(0, transposed=transposed, scalar=scalar, most_units=width // 4)
+
+    def _transposed(self, loop: Induction) -> Transposed | None:
+        return plan_transposed(loop, self.uniformity, self.kernel.gang, self._is_read_again)
+
+    def _is_even(self, loop: Induction) -> bool:
+        return self.uniformity.is_uniform(loop.body.terminator.operands[0])
+
+    def _unevenness(self, loop: Induction) -> float:
+        return 1 if self._is_even(loop) else _UNEVEN_RANGE if loop.is_range else _UNEVEN_WHILE
+
+    def _lanes_cost(self, loop: Induction, known: dict[Op, float]) -> float:
+        each = self.vectors.of_region(loop.body, lambda op: self.in_gang(op).cost, known)
+        each += 0 if self._is_even(loop) else _MASKING
+        return _trips(loop) * self._unevenness(loop) * max(each, costs.recurrence(loop))
 
     def _may_be_scalar(self, loop: Induction) -> bool:
         # A single unit may leave a uniform result undefined.
@@ -217,10 +236,12 @@ def loops_in(region: Region) -> Iterator[Op]:
                 yield from loops_in(inner)
 
 
+def _is_ragged(loop: Induction) -> bool:
+    return loop.bounds is None or any(map(depends_on_data, loop.bounds))
+
+
 def _trips(loop: Induction) -> int:
     match loop.bounds:
         case Constant(low), Constant(high):
             return max(1, int(high - low))
-    return (
-        _RAGGED_TRIPS if not loop.bounds or any(map(depends_on_data, loop.bounds)) else _USUAL_TRIPS
-    )
+    return _RAGGED_TRIPS if _is_ragged(loop) else _USUAL_TRIPS

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from cubelet._ir import ops
-from cubelet._ir.nodes import Kernel
+from cubelet._ir.nodes import Kernel, Region
 from cubelet._passes.analysis.usual_strides import UsualStrides
 from cubelet._passes.simd.axis import strides_along
 from cubelet._passes.simd.loops import costs
@@ -15,7 +14,7 @@ from cubelet._passes.simd.loops.choosing import Chooser, loops_in
 _ALONG_ROWS = 4
 # More rows than this at once evict each other from the caches, and outrun the prefetchers.
 _STREAMS = 16
-_LIGHT = 100
+_LIGHT, _SHORT = 100, 16
 
 
 def width_for_loops(kernel: Kernel, width: int, register_bits: int) -> int:
@@ -26,17 +25,16 @@ def width_for_loops(kernel: Kernel, width: int, register_bits: int) -> int:
     uniformity = strides_along(ganged, kernel.axis)
     chooser = Chooser(ganged, uniformity, UsualStrides(ganged, uniformity), register_bits)
     outermost = list(loops_in(kernel.body))
+    if not any(map(chooser.may_gain, outermost)):
+        return width
     choices = [chooser.in_gang(loop) for loop in outermost]
-    if choices and all(
-        each.most_units == width and each.scalar and each.scalar.along for each in choices
-    ):
-        rest = costs.region_cost(kernel.body, costs.scalar_cost, lambda _: 0)
-        return _ALONG_ROWS if rest <= _LIGHT and kernel.rank == 1 else width
-    for loop in outermost:
-        is_innermost = all(op.code is not ops.loop for op in loop.regions[0].walk())
-        if (
-            not is_innermost
-            or costs.region_cost(loop.regions[0], costs.scalar_cost, lambda _: 0) > 16
-        ):
-            return width
-    return min(width, _STREAMS) if any(choice.transposed for choice in choices) else width
+    if all(each.most_units == width and each.scalar and each.scalar.along for each in choices):
+        return _ALONG_ROWS if kernel.rank == 1 and _own_cost(kernel.body) <= _LIGHT else width
+    bodies = [loop.regions[0] for loop in outermost]
+    are_short = all(_own_cost(body) <= _SHORT and not any(loops_in(body)) for body in bodies)
+    is_streaming = are_short and any(choice.transposed for choice in choices)
+    return min(width, _STREAMS) if is_streaming else width
+
+
+def _own_cost(region: Region) -> float:
+    return costs.region_cost(region, costs.scalar_cost, lambda _: 0)
