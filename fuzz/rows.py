@@ -69,6 +69,7 @@ class _Writer:
             text += f"[..., :{self.fields}]"
         if self.is_transposing and self.chance(0.5):
             text = f"{name}_[:{size}].reshape{(stride, *self.outer[::-1])}.T[..., :{self.fields}]"
+            text += self.pick(("", "", "[::-1]"))
         text += self.pick(("",) * 12 + ("[..., ::-1]", "[..., ::-1, :]"))
         if self.is_faulty and self.chance(0.4):
             text += self.pick(("[..., :-1]", "[..., :-1, :]", "[..., :-40, :]"))

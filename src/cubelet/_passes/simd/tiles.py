@@ -37,7 +37,7 @@ def choose_tile(kernel: Kernel, crossing: list[Op]) -> tuple[int, int] | None:
         return None
     for axis in reversed(range(kernel.rank)):
         strides = strides_along(kernel, axis)
-        sizes = [op.buffer.step for op in crossing if strides.stride(op.operands[0]) == 1]
+        sizes = [op.buffer.step for op in crossing if strides.stride(op.operands[0]) in (-1, 1)]
         if sizes and not kernel.extents[axis].known:
             height = min(_TALLEST, _LINE_BYTES // min(sizes))
             height = height if height * len(every) <= _MOST_OPERATIONS else _SHORTEST
