@@ -102,7 +102,9 @@ def test_units_that_share_a_row_load_it_wide(shift):
     x, out = numbers(ROWS, 3), numbers(4 * ROWS - shift)
     enlarge.over(len(out))(x, out, shift)
     np.testing.assert_array_equal(out, np.repeat(x[:, 0] - 2 * x[:, 2], 4)[shift:])
-    assert "gather" not in [k.kind for k in enlarge.over(9).compile(x, out, shift).remarks]
+    assert not enlarge.over(9).compile(x, out, shift).remarks
+    with pytest.raises(cb.KernelError, match=f"index .{ROWS}, 0. is out of bounds"):
+        enlarge.over(len(out))(x, out, shift + 1)
 
 
 def test_gathered_neighbours_with_checks_of_their_own_are_merged_and_still_fault():

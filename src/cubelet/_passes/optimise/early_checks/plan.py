@@ -1,7 +1,7 @@
 """Finds the checks in a segment of code that can be decided before it, and builds that test.
 
 An index that is affine in loop counters is in bounds throughout if its two extremes are. So is
-one that is clamped on the way, since `min` and `max` are monotonic too.
+one that is clamped or divided by a constant on the way, since that is monotonic too.
 """
 
 from __future__ import annotations
@@ -22,7 +22,8 @@ Path = tuple[tuple[Value, bool], ...]
 
 # The longest chain of arithmetic that the test recomputes, and the most terms in one condition.
 _DEEPEST = 24
-_CLAMPS = (ops.min_, ops.max_)
+_QUOTIENTS = (ops.shift_right, ops.floor_div)
+_MONOTONIC = (ops.min_, ops.max_, *_QUOTIENTS)
 
 
 class Plan:
@@ -148,7 +149,7 @@ class Plan:
         if self.is_known(value) or value in self.counters or value.source is None:
             return False
         code, operands = value.source.code, value.source.operands
-        return code is ops.mul or code in _CLAMPS or any(map(self._is_scaled, operands))
+        return code is ops.mul or code in _MONOTONIC or any(map(self._is_scaled, operands))
 
     def _counters_in(self, value: Value, depth: int) -> tuple[list[Value], int] | None:
         """The counters in an affine value and a bound on its exact bit length, or else None."""
@@ -157,7 +158,10 @@ class Plan:
         if self.is_known(value) or value in self.counters:
             return [value] * (value in self.counters), value.type.bits - 1
         op = value.source
-        if op is None or op.code not in (ops.add, ops.sub, ops.mul, *_CLAMPS) or depth > 6:
+        if op is None or op.code not in (ops.add, ops.sub, ops.mul, *_MONOTONIC) or depth > 6:
+            return None
+        divisor = op.operands[1]
+        if op.code in _QUOTIENTS and not (isinstance(divisor, Constant) and divisor.value > 0):
             return None
         left, right = (self._counters_in(operand, depth + 1) for operand in op.operands)
         if left is None or right is None or (op.code is ops.mul and left[0] and right[0]):
@@ -229,8 +233,8 @@ class Plan:
         assert value.source is not None
         code, operands = value.source.code, value.source.operands
         (a, b), (c, d) = (self._extremes(builder, each, type, tests) for each in operands)
-        if code in _CLAMPS:
-            # A clamp would hide that its operand had wrapped.
+        if code in _MONOTONIC:
+            # A clamp or a quotient would hide that its operand had wrapped.
             for operand, least, most in zip(operands, (a, c), (b, d), strict=True):
                 if not self.is_known(operand):
                     tests.append(emit(ops.ge, least, value.type.minimum))
