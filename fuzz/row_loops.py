@@ -129,7 +129,11 @@ class _Writer:
         if depth:
             body.insert(self.random.randint(0, len(body)), self.loop(depth - 1))
         self.counters.pop()
-        return [f"for {name} in {header}:", *indent([line for lines in body for line in lines])]
+        lines = [line for lines in body for line in lines]
+        if self.chance(0.12) and not any("continue" in line for line in lines):
+            stop = self.pick(("n", "int(picks[u]) % (n + 1)"))
+            return [f"{name} = 0", f"while {name} < {stop}:", *indent([*lines, f"{name} += 1"])]
+        return [f"for {name} in {header}:", *indent(lines)]
 
     def column(self) -> str:
         k = self.pick((self.counters[-1],) * 5 + (self.counters[0],))

@@ -9,7 +9,7 @@ import cubelet as cb
 from cubelet._codegen.llvm import toolchain
 from cubelet._passes.analysis.plans import Plan, forcing
 from support.processors import PROCESSORS
-from support.stages import operations, stage
+from support.stages import inside, operations, stage
 
 RNG = np.random.default_rng(0)
 
@@ -103,6 +103,26 @@ def test_fast_math_sums_along_the_row():
 def test_independent_iterations_run_along_the_row():
     text = usual_code(smooth_rows, floats(64, 50), floats(64, 50))
     assert not {"load_rows", "gather", "scatter"} & set(operations(text)) and "f32x" in text
+
+
+def test_both_sides_of_a_branch_share_one_early_test_and_one_store():
+    text = stage("layout", smooth_rows, floats(64, 50), floats(64, 50))
+    usual = operations(inside(text, "if"))
+    assert usual.count("store") == 1
+    expected, found = agree(smooth_rows, 1, np.ones((1, 50), "f4"), floats(1, 48))
+    assert found == expected
+
+
+def test_a_while_that_counts_is_a_range():
+    def scale(a, b):
+        i, k = cb.index(), 0
+        while k < a.shape[1]:
+            b[i, k] = 2 * a[i, k]
+            k += 1
+
+    arguments = floats(64, 50), floats(64, 50)
+    assert not cb.kernel(scale).over(64).compile(*arguments).remarks
+    assert not agree(scale, 64, *arguments)
 
 
 def test_a_loop_that_all_units_share_is_vectorised():

@@ -51,14 +51,15 @@ def _sink(branch: Op, first: Op, second: Op) -> list[Op]:
 
     def are_equal(left: Value, right: Value, depth: int = _DEEPEST) -> bool:
         one, other = left.source, right.source
-        if one is None or other is None or one not in inner or other not in inner:
-            return one not in inner and same(left, right)
+        if one is None or other is None or left is right:
+            return same(left, right)
         is_alike = (one.code, one.detail, left.type) == (other.code, other.detail, right.type)
         if not (is_alike and depth and one.code.per_lane and one.code.effect is Effect.NONE):
             return False
         pairs = zip(one.operands, other.operands, strict=True)
         is_equal = all(are_equal(a, b, depth - 1) for a, b in pairs)
-        needed[one] = None
+        if one in inner:
+            needed[one] = None
         return is_equal
 
     if first.accessed_type is not second.accessed_type:

@@ -16,7 +16,7 @@ from cubelet._codegen.llvm.toolchain import Processor
 from cubelet._codegen.program import Program
 from cubelet._compiler.pipeline import Pipeline
 from cubelet._compiler.stages import Traits, optimise, restore_exits
-from cubelet._ir import machine, types
+from cubelet._ir import machine, ops, types
 from cubelet._ir.machine import Quorum
 from cubelet._ir.nodes import Kernel, Op, Registers
 from cubelet._locks import unforked
@@ -30,6 +30,7 @@ from cubelet._passes.optimise.drop_hints import drop_counter_bounds
 from cubelet._passes.optimise.early_checks import check_early
 from cubelet._passes.optimise.forward_stores import forward_stores
 from cubelet._passes.optimise.hoist import hoist
+from cubelet._passes.optimise.rotation import rotate_loops
 from cubelet._passes.optimise.simplify import simplify
 from cubelet._passes.optimise.sink_stores import sink_stores
 from cubelet._passes.simd import form_gangs
@@ -65,6 +66,8 @@ def compile_kernel(pipeline: Pipeline) -> Artifact:
         pipeline,
         Traits(hardware, widest_for_cpu, registers=32, has_calls=True, versions_checks=True),
     )
+    if contains(kernel, ops.loop):
+        pipeline.stage("rotation", lambda k: rotate_loops(k, only_counted=True))
     arrays = AtomicArrays(kernel)
     if pipeline.stages is not None:
         pipeline.remarks |= arrays.remarks()

@@ -25,6 +25,7 @@ from cubelet._passes.optimise.dead_code import remove_dead_code
 from cubelet._passes.optimise.drop_hints import drop_counter_bounds
 from cubelet._passes.optimise.early_checks import check_early
 from cubelet._passes.optimise.early_checks.interiors import split_off_interior
+from cubelet._passes.optimise.rotation import rotate_loops
 from cubelet._passes.optimise.simplify import simplify
 from cubelet._passes.simd import form_gangs
 from cubelet._passes.simd.assign_units import lay_out_for_gpu
@@ -41,7 +42,6 @@ from cubelet._targets.cuda.passes.late_waits import wait_late
 from cubelet._targets.cuda.passes.local_nests import unroll_local_nests
 from cubelet._targets.cuda.passes.long_loops import unroll_long_loops
 from cubelet._targets.cuda.passes.loop_accesses import has_gather
-from cubelet._targets.cuda.passes.rotation import rotate_loops
 from cubelet._targets.cuda.passes.shortcuts import merge_shortcuts, vote_on_interior
 from cubelet._targets.cuda.passes.warp_atomics import aggregate_atomics, contended_atomics
 from cubelet._targets.cuda.ptx_repairs import repair

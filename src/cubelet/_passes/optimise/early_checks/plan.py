@@ -16,9 +16,11 @@ from cubelet._ir.opcode import Effect
 from cubelet._ir.rewriting import clone_op
 from cubelet._ir.types import Type
 from cubelet._passes.analysis.counters import Counter, find_counter
+from cubelet._passes.optimise.folding import identity
 
 Path = tuple[tuple[Value, bool], ...]
 """The conditions of the branches that lead to a check, each with the value that it must have."""
+_Keys = set[object]
 
 # The longest chain of arithmetic that the test recomputes, and the most terms in one condition.
 _DEEPEST = 24
@@ -55,7 +57,10 @@ class Plan:
         """Whether it can be computed before the segment."""
         return self.depths.get(value, 0) is not None
 
-    def _scan(self, sequence: Sequence[Op], path: Path | None, is_in_loop: bool) -> None:
+    def _scan(
+        self, sequence: Sequence[Op], path: Path | None, is_in_loop: bool, only: _Keys | None = None
+    ) -> None:
+        """Inside a branch that is not known in advance, `only` has the tests of both its sides."""
         for op in sequence:
             self.size += 1
             depth = None
@@ -66,17 +71,24 @@ class Plan:
                 dict.fromkeys(op.results, depth if (depth or 0) < _DEEPEST else None)
             )
             if op.code is ops.require and path is not None:
-                self._consider(op, path, is_in_loop)
+                self._consider(op, path, is_in_loop, only)
             elif op.code is ops.loop:
                 self.depths.update(dict.fromkeys(op.regions[0].parameters))
                 self._add_counter(op)
-                self._scan(op.regions[0].ops, path, True)
+                self._scan(op.regions[0].ops, path, True, only)
             elif op.code is ops.if_:
-                for region, truth in zip(op.regions, (True, False), strict=True):
-                    known = path is not None and self.is_known(op.operands[0])
-                    known = known and not op.flags & Flag.INTERIOR  # which a unit may pass up
-                    inner = (*(path or ()), (op.operands[0], truth)) if known else None
-                    self._scan(region.ops, inner, is_in_loop)
+                self._scan_branch(op, path, is_in_loop, only)
+
+    def _scan_branch(self, op: Op, path: Path | None, is_in_loop: bool, only: _Keys | None) -> None:
+        (condition,) = op.operands
+        # A unit may pass up an interior branch.
+        is_known = only is None and self.is_known(condition) and not op.flags & Flag.INTERIOR
+        if path is not None and not is_known and only is None:
+            only = _tested_on_both_sides(op)
+            path = path if only else None
+        for region, truth in zip(op.regions, (True, False), strict=True):
+            inner = (*path, (condition, truth)) if path is not None and is_known else path
+            self._scan(region.ops, inner, is_in_loop, only)
 
     def _add_counter(self, loop: Op) -> None:
         if counter := find_counter(loop):
@@ -85,9 +97,11 @@ class Plan:
             if all(self.is_known(each) and each not in inner for each in bounds):
                 self.counters[counter.value] = counter
 
-    def _consider(self, check: Op, path: Path, is_in_loop: bool) -> None:
+    def _consider(self, check: Op, path: Path, is_in_loop: bool, only: _Keys | None) -> None:
         decided = set()
         for test in conjuncts(check.operands[0]):
+            if only is not None and _key(test) not in only:
+                continue
             match test.source:
                 case Op(ops.in_bounds, [index, length]) if self._is_confined(index, length):
                     if not self.is_known(length):
@@ -280,6 +294,30 @@ class Plan:
                 self.remove_checks(inner, frozenset(held))
             if not (op.code is ops.require and op.operands[0] is TRUE):
                 region.ops.append(op)
+
+
+def _key(test: Value) -> object:
+    """Equal for tests that are the same, though each side of a branch computes its own."""
+    if test.source is None or test.source.code is not ops.in_bounds:
+        return test
+    index, length = test.source.operands
+    base, amount = _without_constant(index)
+    return identity(base), amount, identity(length)
+
+
+def _tested_on_both_sides(branch: Op) -> _Keys:
+    sides: list[_Keys] = []
+    for region in reversed(branch.regions):
+        found: _Keys = set()
+        sides.append(found)
+        for op in region.ops:
+            if op.code is ops.require:
+                found.update(map(_key, conjuncts(op.operands[0])))
+            elif op.code is ops.if_:
+                found |= _tested_on_both_sides(op)
+        if not found:
+            return found
+    return sides[0] & sides[1]
 
 
 def conjuncts(condition: Value) -> list[Value]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from cubelet._ir import ops
-from cubelet._ir.nodes import Constant, Flag, Op, Region, Space, Value
+from cubelet._ir.nodes import Constant, Flag, Op, Region, Space, Undefined, Value
 from cubelet._passes.analysis.cost import cost
 from cubelet._passes.analysis.induction import Induction
 from cubelet._passes.analysis.uniformity import Uniformity
@@ -25,12 +25,18 @@ _DIVISIONS = ops.QUOTIENTS | ops.REMAINDERS
 
 def scalar_cost(op: Op) -> float:
     if op.code is ops.if_:
-        return 1 if op.flags & Flag.LIKELY else _MISPREDICTED
+        return 1 if op.flags & Flag.LIKELY or _is_exit(op) else _MISPREDICTED
     if op.code in _DIVISIONS and isinstance(op.operands[1], Constant):
         return 3
     if op.code in ops.ATOMICS:
         return 4
     return 0 if op.code is ops.cast and op.result.type.is_integer else cost(op)
+
+
+def _is_exit(branch: Op) -> bool:
+    """Whether one side leaves a loop, which a processor predicts in all iterations but the last."""
+    ends = (region.terminator.operands for region in branch.regions)
+    return any(end and all(isinstance(each, Undefined) for each in end) for end in ends)
 
 
 def region_cost(
@@ -62,9 +68,19 @@ def recurrence(loop: Induction) -> float:
 
 def _chain(loop: Induction, parameter: Value) -> int:
     cycles = {parameter: 0}
-    for op in loop.every:
-        if waits := [cycles[value] for value in op.operands if value in cycles]:
-            cycles.update(dict.fromkeys(op.results, max(waits) + _latency(op)))
+
+    def visit(region: Region) -> None:
+        for op in region.ops:
+            for inner in op.regions:
+                visit(inner)
+            # A branch is predicted, so its results wait only for what its sides yield.
+            ends = [inner.terminator.operands for inner in op.regions]
+            for place, result in enumerate(op.results):
+                sources = [end[place] for end in ends] if op.code is ops.if_ else op.operands
+                if waits := [cycles[value] for value in sources if value in cycles]:
+                    cycles[result] = max(waits) + _latency(op)
+
+    visit(loop.body)
     return cycles.get(loop.following[parameter], 0)
 
 
