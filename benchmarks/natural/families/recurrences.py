@@ -1,5 +1,7 @@
 """Dynamic programming, and loops in which each step needs the one before."""
 
+import numpy as np
+
 import cubelet as cb
 from benchmarks.natural.case import Case, Launch, prange, real
 
@@ -17,11 +19,11 @@ def pathfinder(wall, previous, out):
 
 def pathfinder_loops(wall, previous, out):
     out[0] = wall[0] + min(previous[0], previous[1])
-    # Numba does not vectorise a `prange` whose index is shifted, so the arrays are instead.
-    middle, right, costs, inner = previous[1:], previous[2:], wall[1:], out[1:]
-    for j in prange(len(right)):
-        inner[j] = costs[j] + min(previous[j], middle[j], right[j])
     out[-1] = wall[-1] + min(previous[-2], previous[-1])
+    one = np.uint64(1)  # Numba vectorises a `prange` with a shifted index only if that is unsigned.
+    for index in prange(1, len(previous) - 1):
+        j = np.uint64(index)
+        out[j] = wall[j] + min(previous[j - one], previous[j], previous[j + one])
 
 
 @cb.kernel
