@@ -16,7 +16,7 @@ _LARGEST_WITH_LOCALS = 1024
 # So is merging the accesses to a row, which needs constant indices too.
 _LARGEST_ALONG_A_ROW = 1400
 # Where units are lanes, a longer row that data picks is best vectorised along its length. So is a
-# row whose elements would not fit in registers, unless an outer loop reads them again.
+# row whose elements would not fit in registers, unless it is stored or read again by an outer loop.
 _LONGEST_ON_LANES = 7
 _LONGEST_RECORD = 24
 
@@ -96,6 +96,7 @@ class _Expander(Rewriter):
         largest = _LARGEST_WITH_LOCALS if has_locals else _LARGEST
         if self.kernel.registers.bits and count > _LONGEST_ON_LANES and not has_locals:
             is_one_pass = count > _LONGEST_RECORD and not self.depth
+            is_one_pass &= all(each.code is not ops.store for each in inside)
             if is_one_pass and counter and _walks_short_row(inside, counter.value, count):
                 return self.builder.append(op)
             if any(_is_in_picked_row(each, counter) for each in inside):
