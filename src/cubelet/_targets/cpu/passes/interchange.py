@@ -8,11 +8,13 @@ Each unit still does its operations in its own order.
 
 from __future__ import annotations
 
+import functools
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from cubelet._ir import flow, machine, ops, types
-from cubelet._ir.builder import FALSE, Builder, constant
+from cubelet._ir.builder import FALSE, TRUE, Builder, constant
 from cubelet._ir.nodes import (
     Buffer,
     Constant,
@@ -25,6 +27,8 @@ from cubelet._ir.nodes import (
     Undefined,
     Value,
 )
+from cubelet._ir.opcode import Effect
+from cubelet._passes.analysis.cost import cost, usual_path
 from cubelet._passes.analysis.plans import Plan, is_forced
 from cubelet._targets.cpu.passes.distribution import BARRIERS, distribute
 from cubelet._targets.cpu.passes.phases import padded_length
@@ -36,10 +40,12 @@ _RUN_BYTES = 16 << 10
 _STREAMS = 8
 """How many places in memory a gang may touch in one turn."""
 _FEWEST_ITERATIONS = 16
+_ENDLESS = 1 << 30
 _MOST_OWN_BYTES = 64 << 10
 """The limit on the local and shared arrays of a batch."""
-_STATE_FOR_A_BYTE = 4
-"""A loop that carries more than this for each byte it accesses is bound by arithmetic."""
+_STATE_FOR_A_BYTE, _WORK_FOR_A_BYTE = 4, 16
+"""A loop that carries or computes more bytes for each that it accesses is bound by arithmetic."""
+_CACHED_BYTES = 512 << 10
 
 
 class Interchange:
@@ -75,14 +81,18 @@ class Interchange:
     def apply(self, kernel: Kernel) -> None:
         region, innermost = self.nest[-1]
         (body,), loops = innermost.regions, list(self.loops)
-        size: Value = constant(self.batch, types.i64)
-        if self.batch > 1 and not is_forced(Plan.INTERCHANGED):
-            size = self._batch_at_run_time(kernel)
+        before, place = _builder(kernel), kernel.body.ops.index(self.nest[0][1])
+        known = {result for op in kernel.body.ops[:place] for result in op.results}
+        pays = {loop: _pays(kernel, before, known, loop, self.loops[loop]) for loop in loops}
+        any_pays = functools.reduce(functools.partial(before.emit, ops.or_), pays.values(), FALSE)
+        size = before.emit(ops.select, any_pays, self.batch, 1, type=types.i64)
         for inner in [body, *(each for op in body.walk() for each in op.regions)]:
             for loop in [op for op in inner.ops if op in self.loops]:
                 move_rare_state(kernel, inner, loop)
-                if self.loops[loop].turn > 1:
-                    _strip_mine(kernel, loop, self.loops[loop].turn)
+                if (turn := self.loops[loop].turn) > 1:
+                    length = before.emit(ops.select, pays[loop], turn, _ENDLESS, type=types.i32)
+                    _strip_mine(kernel, loop, length)
+        kernel.body.ops[place:place] = before.region.ops
         if self.gangs > 1:
             builder, place = _builder(kernel), region.ops.index(innermost)
             loops = distribute(builder, body, constant(self.gangs, types.i64), self.gangs, loops)
@@ -92,26 +102,24 @@ class Interchange:
                 kernel, self.nest[-2 if self.gangs > 1 else -1][1], size, self.batch, loops
             )
 
-    def _batch_at_run_time(self, kernel: Kernel) -> Value:
-        """Tasks whose loops end within two turns walk memory in order without a batch."""
-        builder, place = _builder(kernel), kernel.body.ops.index(self.nest[0][1])
-        known = {result for op in kernel.body.ops[:place] for result in op.results}
-        emit = builder.emit
-        is_long: Value = FALSE
-        for loop, found in self.loops.items():
-            array, offset = next(iter(found.places))
-            stride = Strides(loop).of(offset, builder)
-            known.update(op.result for op in builder.region.ops)
-            inputs = [stride, *(each for op in builder.region.ops for each in op.operands)]
-            if not all(isinstance(k, int | Constant | Parameter) or k in known for k in inputs):
-                return constant(self.batch, types.i64)
-            assert stride is not None
-            stride = constant(stride, types.i64) if isinstance(stride, int) else stride
-            reach = emit(ops.mul, emit(ops.abs_, builder.cast(stride, types.i64)), 2 * found.turn)
-            is_long = emit(ops.or_, is_long, emit(ops.lt, reach, _span(kernel, builder, array)))
-        size = emit(ops.select, is_long, self.batch, 1, type=types.i64)
-        kernel.body.ops[place:place] = builder.region.ops
-        return size
+
+def _pays(kernel: Kernel, builder: Builder, known: set[Value], loop: Op, found: _Strided) -> Value:
+    """A test that fails where the array is in the cache, or the loop ends within two turns."""
+    (array, offset), emit, aside = next(iter(found.places)), builder.emit, _builder(kernel)
+    if is_forced(Plan.INTERCHANGED):
+        return TRUE
+    span = _span(kernel, builder, array)
+    is_large = emit(ops.gt, span, _CACHED_BYTES // array.step)
+    stride = Strides(loop).of(offset, aside)
+    known = known | {op.result for op in aside.region.ops}
+    inputs = [stride, *(each for op in aside.region.ops for each in op.operands)]
+    if not all(isinstance(each, int | Constant | Parameter) or each in known for each in inputs):
+        return is_large
+    assert stride is not None
+    builder.region.ops += aside.region.ops
+    stride = constant(stride, types.i64) if isinstance(stride, int) else stride
+    reach = emit(ops.mul, emit(ops.abs_, builder.cast(stride, types.i64)), 2 * found.turn)
+    return emit(ops.and_, is_large, emit(ops.lt, reach, span))
 
 
 def _builder(kernel: Kernel) -> Builder:
@@ -182,12 +190,30 @@ def _strided_loops(kernel: Kernel, body: Region) -> dict[Op, _Strided]:
                 strided.places[access.buffer, _base(access.operands[0])] = size
                 strided.is_in_cube &= reach * kernel.gang <= size * units
             break
+    # Many rows of one array evict each other from the cache, and such a loop outweighs the rest.
+    rows = Counter((loop, array) for loop, each in found.items() for array, _ in each.places)
+    if not is_always and max(rows.values(), default=0) > _STREAMS:
+        return {}
     return {
         loop: strided
         for loop, strided in found.items()
         if not any(op.code in BARRIERS for op in loop.regions[0].walk())
-        if is_always or _carried_bytes(loop) <= _STATE_FOR_A_BYTE * sum(strided.places.values())
+        if is_always or _is_bound_by_memory(loop, strided)
     }
+
+
+def _is_bound_by_memory(loop: Op, strided: _Strided) -> bool:
+    accessed = sum(strided.places.values())
+    work = sum(
+        cost(op) * result.type.lanes * result.type.size
+        for op in usual_path(loop.regions[0])
+        if op.code.effect is Effect.NONE
+        for result in op.results
+        if result.type.is_vector
+    )
+    return (
+        _carried_bytes(loop) <= _STATE_FOR_A_BYTE * accessed and work <= _WORK_FOR_A_BYTE * accessed
+    )
 
 
 def _wide_accesses(region: Region, loops: tuple[Op, ...]) -> Iterator[tuple[Op, Sequence[Op]]]:
@@ -223,7 +249,7 @@ def _is_short(loop: Op, strides: Strides) -> bool:
     return False
 
 
-def _strip_mine(kernel: Kernel, loop: Op, turn: int) -> None:
+def _strip_mine(kernel: Kernel, loop: Op, turn: Value) -> None:
     """Make `loop` an outer loop, each iteration of which runs up to `turn` of the old ones."""
     (body,), (again, following, finals) = loop.regions, flow.loop_parts(loop)
     outer, left = Region([Value(each.type) for each in body.parameters]), Value(types.i32)
@@ -234,7 +260,7 @@ def _strip_mine(kernel: Kernel, loop: Op, turn: int) -> None:
     goes_on = builder.emit(ops.and_, again, builder.emit(ops.ne, fewer, 0))
     builder.do(ops.repeat, goes_on, *following, fewer, *given)
     body.parameters.append(left)
-    operands = [*outer.parameters, constant(turn, types.i32)]
+    operands = [*outer.parameters, turn]
     inner = Op(ops.loop, operands, [each.type for each in given], None, 0, loop.location, [body])
     outer.ops = [inner, Op(ops.repeat, list(inner.results), location=loop.location)]
     loop.regions = [outer]
