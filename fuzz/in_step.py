@@ -121,6 +121,8 @@ class _Writer:
                 f"cb.atomic.{self.extreme}(peaks, ({place}) % {_BINS}, x[{i}])",
             )
         )
+        if "bins" in line and self.chance(0.6):
+            return [line.replace(f", {place},", f", {place} + {k},") for k in (2, 0, 1)]
         if self.chance(0.25):
             return [f"if picks[{i}] % 7 == 0:", f"    {self.pick((line, line, 'break'))}"]
         return [line]

@@ -295,3 +295,18 @@ def test_running_totals_follow_the_row():
     expected = np.full(200, -500, np.float32)
     expected[np.arange(0, 400, 3) // 2] = x[::3].max(axis=1)
     assert (sums == -x.sum(axis=1)).all() and (peaks == expected).all()
+
+
+@pytest.mark.parametrize("plan", [None, Plan.LOCKED_ATOMICS])
+def test_updates_that_wait_for_each_other_are_done_before_a_read(plan):
+    def kernel(places, rows, seen):
+        i = cb.index()
+        for k in cb.unroll(range(3)):
+            cb.atomic.add(rows, (places[i], k), i + k)
+            cb.atomic.max(rows, (places[i], 2 - k), 50)
+        seen[i] = rows[places[i], 2]
+
+    places, seen = np.random.default_rng(4).permutation(100), np.zeros(100, np.int32)
+    with forcing(plan):
+        cb.kernel(kernel).over(100)(places, np.zeros((100, 3), np.int32), seen)
+    assert seen.tolist() == [50 + i + 2 for i in range(100)]

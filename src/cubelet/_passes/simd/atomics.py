@@ -7,17 +7,21 @@ loop. What is left is done one unit at a time.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Container, Iterator, Sequence
 
 from cubelet._ir import machine, ops, types
 from cubelet._ir.builder import TRUE, constant
-from cubelet._ir.nodes import Buffer, Flag, Op, Space, Value
-from cubelet._ir.opcode import Opcode
-from cubelet._passes.simd.lanes import Gang, Lanes, Linear, Varying, is_certain, is_uniform
+from cubelet._ir.nodes import Flag, Op, Space, Value
+from cubelet._ir.opcode import Effect, Opcode
+from cubelet._passes.simd.lane_operands import LaneOperands, Reader
+from cubelet._passes.simd.lanes import Gang, Lanes, Linear, Varying, is_uniform
 from cubelet._passes.simd.planes import reduce_active
 from cubelet._passes.simd.serial import each_unit
+from cubelet._passes.simd.width import power_of_two_within
 
 _UNROLLED = 8
+_MOST_TOGETHER = 32
 _PLAIN_EXTREMES = {ops.minimum: ops.min_, ops.maximum: ops.max_}
 """Single instructions that give the same, unless the amount is a zero or a NaN."""
 
@@ -33,25 +37,67 @@ def atomic(gang: Gang, op: Op, is_result_used: bool) -> Lanes | None:
         if element.is_integer:
             return _drawn_together(gang, op, update)
     if not update or is_result_used:
-        olds = _one_by_one(gang, op, is_result_used)
+        olds = _one_by_one(gang, [op], is_result_used)
         return Varying(olds[0]) if olds else None
-
-    builder, buffer = gang.builder, op.buffer
-    is_adjacent = isinstance(offset, Linear) and offset.stride * buffer.step == element.size
-    is_quick = TRUE if is_adjacent else gang.everywhere(gang.mask)
-    if not is_adjacent and update in _PLAIN_EXTREMES:
-        sizes = gang.emit(ops.abs_, gang.vector(gang[op.operands[1]]))
-        is_ordinary = gang.everywhere(Varying(gang.emit(ops.gt, sizes, 0)))
-        is_quick, update = gang.emit(ops.and_, is_quick, is_ordinary), _PLAIN_EXTREMES[update]
-    if buffer.space is Space.GLOBAL:
-        is_private = gang.emit(machine.is_private, type=types.boolean, detail=gang.slot_of(buffer))
-        is_quick = gang.emit(ops.and_, is_quick, is_private)
-
-    def quickly() -> None:
-        (_update_adjacent if is_adjacent else _update_scattered)(gang, op, update)
-
-    builder.branch(is_quick, quickly, lambda: _one_by_one(gang, op, False), Flag.LIKELY)
+    if not _is_adjacent(gang, op):
+        gang.scattered_updates.append(op)
+        return None
+    gang.builder.branch(
+        _are_private(gang, [op]),
+        lambda: _update_adjacent(gang, op, update),
+        lambda: _one_by_one(gang, [op]),
+        Flag.LIKELY,
+    )
     return None
+
+
+def finish_updates(gang: Gang, before: Op, used: Container[Value]) -> None:
+    """Do the scattered updates that are waiting, unless they may also wait for `before`.
+
+    One loop over the lanes then does them all, such as the updates of a particle's neighbours.
+    """
+    waiting, code = gang.scattered_updates, before.code
+    if code is ops.load:
+        may_wait = all(op.buffer.alias_key != before.buffer.alias_key for op in waiting)
+    elif code in ops.ATOMICS and ops.atomic_update(code, before.buffer.element):
+        is_scattered = not (is_uniform(gang[before.operands[0]]) or _is_adjacent(gang, before))
+        may_wait = is_scattered and before.result not in used and len(waiting) < _MOST_TOGETHER
+    else:
+        may_wait = code.effect is Effect.NONE
+    if may_wait:
+        return
+    gang.scattered_updates, gang.builder.location = [], waiting[0].location
+    tests = [gang.everywhere(gang.mask), _are_private(gang, waiting)]
+    for op in waiting:
+        if _update_of(op) in _PLAIN_EXTREMES:
+            sizes = gang.emit(ops.abs_, gang.vector(gang[op.operands[1]]))
+            tests.append(gang.everywhere(Varying(gang.emit(ops.gt, sizes, 0))))
+    gang.builder.branch(
+        _all(gang, tests),
+        lambda: _update_scattered(gang, waiting),
+        lambda: _one_by_one(gang, waiting),
+        Flag.LIKELY,
+    )
+
+
+def _is_adjacent(gang: Gang, op: Op) -> bool:
+    offset = gang[op.operands[0]]
+    return isinstance(offset, Linear) and offset.stride * op.buffer.step == op.buffer.element.size
+
+
+def _are_private(gang: Gang, updates: Sequence[Op]) -> Value:
+    slots = sorted({gang.slot_of(op.buffer) for op in updates if op.buffer.space is Space.GLOBAL})
+    return _all(gang, [gang.emit(machine.is_private, type=types.boolean, detail=k) for k in slots])
+
+
+def _all(gang: Gang, tests: Sequence[Value]) -> Value:
+    return functools.reduce(functools.partial(gang.emit, ops.and_), tests) if tests else TRUE
+
+
+def _update_of(op: Op) -> Opcode:
+    update = ops.atomic_update(op.code, op.buffer.element)
+    assert update is not None
+    return update
 
 
 def _total_by(update: Opcode) -> Opcode:
@@ -90,15 +136,18 @@ def _update_adjacent(gang: Gang, op: Op, update: Opcode) -> None:
     gang.builder.branch(gang.everywhere(gang.mask), whole, masked, Flag.LIKELY)
 
 
-def _update_scattered(gang: Gang, op: Op, update: Opcode) -> None:
-    offsets, amounts = _spilled(gang, op)
-    count = min(_UNROLLED, gang.width)
-    _count(gang, op, constant(gang.width, types.u64))
+def _update_scattered(gang: Gang, updates: Sequence[Op]) -> None:
+    readers = _readers(LaneOperands(gang), updates)
+    count = min(power_of_two_within(_UNROLLED // len(updates)), gang.width)
+    for op in updates:
+        _count(gang, op, constant(gang.width, types.u64))
 
     def iteration(first: Value) -> tuple[Value, list[Value], list[Value]]:
         for number in range(count):
             lane = gang.emit(ops.add, first, number)
-            _update(gang, op, update, offsets.at(lane), TRUE, amounts.at(lane))
+            for op, (offset, amount) in zip(updates, _read(readers, lane), strict=True):
+                code = _PLAIN_EXTREMES.get(_update_of(op), _update_of(op))
+                _update(gang, op, code, offset, TRUE, amount)
         following = gang.emit(ops.add, first, count)
         return gang.emit(ops.lt, following, gang.width), [following], []
 
@@ -115,69 +164,32 @@ def _count(gang: Gang, op: Op, updates: Value) -> None:
         gang.builder.do(machine.count_updates, updates, detail=gang.slot_of(op.buffer))
 
 
-def _one_by_one(gang: Gang, op: Op, is_result_used: bool) -> Sequence[Value]:
-    given, builder = _spilled(gang, op), gang.builder
-    result_types = [result.type for result in op.results]
-    olds = _stack_array(gang, op.result, "olds") if is_result_used else None
+def _one_by_one(gang: Gang, atomics: Sequence[Op], is_result_used: bool = False) -> Sequence[Value]:
+    """It gives the old values of a single atomic, if they are used."""
+    operands, builder = LaneOperands(gang), gang.builder
+    readers = _readers(operands, atomics)
+    olds = operands.array(atomics[0].result.type) if is_result_used else None
 
     def one(lane: Value) -> Sequence[Value]:
-        operands = [each.at(lane) for each in given]
-        old = builder.append(Op(op.code, operands, result_types, op.detail, 0, op.location))
-        if olds:
-            builder.do(ops.store, lane, TRUE, old[0], detail=olds)
+        for op, given in zip(atomics, _read(readers, lane), strict=True):
+            result_types = [result.type for result in op.results]
+            old = builder.append(Op(op.code, given, result_types, op.detail, 0, op.location))
+            if olds:
+                builder.do(ops.store, lane, TRUE, old[0], detail=olds)
         return ()
 
     each_unit(gang, one, [])
     if not olds:
         return ()
-    return [gang.emit(ops.load, 0, TRUE, type=gang.widened(op.result.type), detail=olds)]
+    return [gang.emit(ops.load, 0, TRUE, type=gang.widened(olds.element), detail=olds)]
 
 
-class _Spilled:
-    """A value in memory, from which a unit's part is cheaper to load than to extract.
-
-    Its own array is the best place, since a load waits for the vector that was just stored.
-    """
-
-    def __init__(self, gang: Gang, value: Value, role: str) -> None:
-        self.gang, self.lanes = gang, gang[value]
-        self.type, self.load = value.type, _load_behind(gang, value)
-        is_at_hand = isinstance(self.lanes, Linear) or self.load
-        self.array = None if is_at_hand else _stack_array(gang, value, role)
-        if self.array:
-            gang.builder.do(ops.store, 0, TRUE, gang.vector(self.lanes), detail=self.array)
-
-    def at(self, lane: Value) -> Value:
-        if self.array:
-            return self.gang.emit(ops.load, lane, TRUE, detail=self.array)
-        if self.load:
-            offset = self.gang.at(self.gang[self.load.operands[0]], lane)
-            again = self.gang.emit(ops.load, offset, TRUE, detail=self.load.detail)
-            return self.gang.builder.cast(again, self.type)
-        return self.gang.at(self.lanes, lane)
+def _readers(operands: LaneOperands, atomics: Sequence[Op]) -> list[list[Reader]]:
+    return [
+        [operands.reader(value, is_offset=place == 0) for place, value in enumerate(op.operands)]
+        for op in atomics
+    ]
 
 
-def _load_behind(gang: Gang, value: Value) -> Op | None:
-    """The load of evenly spaced elements that gave a value, if they are still there to read."""
-    match value.source:
-        case Op(ops.cast, [inner]) if inner.type.is_integer and value.type.is_integer:
-            load = inner.source
-        case load:
-            pass
-    if not load or load.code is not ops.load or load.buffer.space is not Space.GLOBAL:
-        return None
-    offset, guard = (gang[operand] for operand in load.operands)
-    is_there = load.buffer.alias_key not in gang.written and is_certain(guard)
-    is_spaced = isinstance(offset, Linear) and offset.stride != 0
-    return load if is_there and is_spaced else None
-
-
-def _spilled(gang: Gang, op: Op) -> list[_Spilled]:
-    roles = "offsets", "operands", "replacements"
-    return [_Spilled(gang, *pair) for pair in zip(op.operands, roles, strict=False)]
-
-
-def _stack_array(gang: Gang, value: Value, role: str) -> Buffer:
-    """An array with an element for each lane, which all atomics of the kernel share."""
-    fresh = Buffer(role, value.type, Space.LOCAL, gang.width, 64, is_per_thread=True)
-    return gang.stack_arrays.setdefault((role, value.type), fresh)
+def _read(readers: Sequence[Sequence[Reader]], lane: Value) -> Iterator[list[Value]]:
+    return ([read(lane) for read in each] for each in readers)

@@ -74,7 +74,11 @@ class Vectoriser:
     def region(self, region: Region, mask: Lanes) -> None:
         gang = self.lanes
         outer, gang.mask = gang.mask, mask
-        for op in region.ops[:-1]:
+        for op in region.ops:
+            if gang.scattered_updates:
+                atomics.finish_updates(gang, op, self.used)
+            if op is region.ops[-1]:
+                break
             self.builder.location, self.builder.flags = op.location, op.flags & Flag.FAST
             if op.regions:
                 values = self.branch(op) if op.code is ops.if_ else self.loop(op)

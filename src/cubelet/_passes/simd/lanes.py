@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from cubelet._ir import machine, ops, types
 from cubelet._ir.builder import TRUE, Builder
-from cubelet._ir.nodes import Buffer, Constant, Flag, Kernel, Undefined, Value
+from cubelet._ir.nodes import Buffer, Constant, Flag, Kernel, Op, Undefined, Value
 from cubelet._ir.types import Type
 from cubelet._passes.analysis.effects import effects
 from cubelet._passes.analysis.uniformity import Uniformity
@@ -65,6 +65,8 @@ class Gang:
         self.mask: Lanes = EVERYONE
         self.held: dict[Value, Lanes] = {}
         self.stack_arrays: dict[object, Buffer] = {}
+        self.scattered_updates: list[Op] = []
+        """The atomics that wait to be done together."""
         self._locals: dict[Buffer, Buffer] = {}
 
     def __getitem__(self, value: Value) -> Lanes:

@@ -84,7 +84,9 @@ class Interchange:
         before, place = _builder(kernel), kernel.body.ops.index(self.nest[0][1])
         known = {result for op in kernel.body.ops[:place] for result in op.results}
         pays = {loop: _pays(kernel, before, known, loop, self.loops[loop]) for loop in loops}
-        any_pays = functools.reduce(functools.partial(before.emit, ops.or_), pays.values(), FALSE)
+        any_pays = functools.reduce(
+            functools.partial(before.emit, ops.or_), [FALSE, *pays.values()]
+        )
         size = before.emit(ops.select, any_pays, self.batch, 1, type=types.i64)
         for inner in [body, *(each for op in body.walk() for each in op.regions)]:
             for loop in [op for op in inner.ops if op in self.loops]:
