@@ -24,7 +24,7 @@ def test_gangs_finish_the_first_rows_before_they_start_the_last():
         for i in range(cb.ABSOLUTE_POS, len(times), cb.CUBE_COUNT * cb.CUBE_DIM):
             times[i] = cb.atomic.add(clock, 0, 1)
 
-    times = np.zeros((40, 256), np.int32)
+    times = np.zeros((1000, 256), np.int32)
     visits[1, 256](np.zeros(1, np.int32), times.ravel())
     assert times[:8].max() < times[16:].min()
 

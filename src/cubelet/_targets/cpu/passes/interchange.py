@@ -200,12 +200,13 @@ def _strided_loops(kernel: Kernel, body: Region) -> dict[Op, _Strided]:
         loop: strided
         for loop, strided in found.items()
         if not any(op.code in BARRIERS for op in loop.regions[0].walk())
-        if is_always or _is_bound_by_memory(loop, strided)
+        if is_always or _is_bound_by_memory(kernel, loop, strided)
     }
 
 
-def _is_bound_by_memory(loop: Op, strided: _Strided) -> bool:
-    accessed = sum(strided.places.values())
+def _is_bound_by_memory(kernel: Kernel, loop: Op, strided: _Strided) -> bool:
+    # A narrow access waits as long for its cache line, and its arithmetic is usually in 32 bits.
+    accessed = sum(max(size, 4 * kernel.gang) for size in strided.places.values())
     work = sum(
         cost(op) * result.type.lanes * result.type.size
         for op in usual_path(loop.regions[0])
