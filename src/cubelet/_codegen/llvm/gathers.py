@@ -19,6 +19,9 @@ from cubelet._ir import types
 from cubelet._ir.nodes import Buffer, Space
 from cubelet._ir.types import Type
 
+# On Zen 5, masked loads alone wait longer for memory, as if they did not start its prefetcher.
+_LANES_FOR_EACH_PREFETCH = 8
+
 
 def gather(w: Writer, place: Place, type: Type, offsets: Term, guards: Term) -> Term:
     count, stored = offsets.type.lanes, type.stored
@@ -28,7 +31,14 @@ def gather(w: Writer, place: Place, type: Type, offsets: Term, guards: Term) -> 
         return cast(w, _join(w, parts), type)
     if guards.type.lanes > count:
         mask = vectors.pick(w, guards, None, range(piece.lanes))
-        return _join(w, [load(w, place, piece, each, mask) for each in _scalars(w, offsets)])
+        units = _scalars(w, offsets)
+        for each in units[::_LANES_FOR_EACH_PREFETCH]:
+            w.do(
+                w.call(
+                    "void", "llvm.prefetch.p0", place.address(w, each), "i32 0", "i32 3", "i32 1"
+                )
+            )
+        return _join(w, [load(w, place, piece, each, mask) for each in units])
     if not is_true(guards):
         if piece.is_vector:
             return cast(w, _gather_some(w, place, stored, offsets, guards), type)
