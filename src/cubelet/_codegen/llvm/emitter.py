@@ -14,7 +14,7 @@ from cubelet._codegen.llvm.outlining import Outliner
 from cubelet._codegen.llvm.writer import LIKELY, METADATA, Term, Writer
 from cubelet._codegen.program import Site
 from cubelet._errors import Location
-from cubelet._ir import machine, ops
+from cubelet._ir import machine, ops, types
 from cubelet._ir.calls import Function, call
 from cubelet._ir.nodes import Buffer, Constant, Flag, Kernel, Op, Region, Undefined, Value
 from cubelet._ir.opcode import Opcode
@@ -258,17 +258,20 @@ class Emitter(ABC):
         return self.atomic(op, self.place(op).address(self.writer, offset), values)
 
     def report(self, op: Op, shown: Sequence[Term]) -> None:
+        # Values go in their own widths, since a call's arguments take registers from the fast path.
+        w = self.writer
         words = [
-            self.tag,
-            f"i64 {len(self.sites)}",
-            *(records.as_word(self.writer, v) for v in shown),
+            w.term(types.u64, self.tag.removeprefix("i64 ")),
+            w.constant(types.u32, len(self.sites)),
+            *(records.as_bits(w, value) for value in shown),
         ]
         self.sites.append(Site(op.report, tuple(value.type for value in shown), op.location))
         is_fault, convention = op.code is ops.require, self.recorder_convention
-        name = f"record_{'fault' if is_fault else 'line'}_{len(words)}"
+        sizes = "".join(str(each.type.size) for each in words)
+        name = f"record_{'fault' if is_fault else 'line'}_{sizes}"
         if name not in self.definitions:
             self.definitions[name] = records.recorder(
-                name, len(words), is_fault, convention, self.recorder_inlining
+                name, [each.type for each in words], is_fault, convention, self.recorder_inlining
             )
         self.writer.do(
             f"call {convention} void @{name}(ptr %reports, {', '.join(map(str, words))})"

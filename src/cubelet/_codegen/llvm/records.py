@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from cubelet._codegen.llvm.writer import Term, Writer
 from cubelet._codegen.program import Word
 from cubelet._ir import types
+from cubelet._ir.types import Type
 
 
-def as_word(w: Writer, value: Term) -> Term:
-    """A scalar's bits in the low end of a u64."""
+def as_bits(w: Writer, value: Term) -> Term:
+    """A scalar's bits in a u32, or in a u64 if it needs one."""
     if not value.type.is_bool:
         value = w.convert("bitcast", value, value.type.unsigned)
-    return w.convert("zext", value, types.u64)
+    return value if value.type.size >= 4 else w.convert("zext", value, types.u32)
 
 
-def recorder(name: str, count: int, is_fault: bool, convention: str, inlining: str) -> str:
-    """Define a function that stores a record of `count` words. Sharing it keeps checks small."""
-    w = Writer()
-    words = [w.term(types.u64, f"%word{number}") for number in range(count)]
+def recorder(
+    name: str, given: Sequence[Type], is_fault: bool, convention: str, inlining: str
+) -> str:
+    """Define a function that stores each value in a word. Sharing it keeps checks small."""
+    w, count = Writer(), len(given)
+    words = [w.term(type, f"%word{number}") for number, type in enumerate(given)]
 
     def at(pointer: str, index: object) -> str:
         return f"ptr {w.raw(f'getelementptr i64, {pointer}, i64 {index}')}"
@@ -32,7 +37,7 @@ def recorder(name: str, count: int, is_fault: bool, convention: str, inlining: s
 
     def copy(start: str) -> None:
         for number, word in enumerate(words):
-            w.do(f"store volatile {word}, {at(start, number)}, align 8")
+            w.do(f"store volatile {w.resize(word, types.u64)}, {at(start, number)}, align 8")
 
     def record_fault() -> None:
         ready = read(Word.FAULT_ADDRESS, "ptr")
