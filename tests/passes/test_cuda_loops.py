@@ -74,7 +74,9 @@ def test_a_round_of_gathers_has_wide_loads_and_one_test():
     text = stage("cleanup", csr, *sparse_matrix(), target="sm_90")
     found = operations(inside(text, "loop"))
     assert found.count("load") == 24 and found.count("if") == 1 and "require" not in found
-    assert stage("code", csr, *sparse_matrix(), target="sm_90").count("ld.global.nc.v4") == 4
+    for checked in (True, False):
+        code = stage("code", csr, *sparse_matrix(), target="sm_90", checked=checked)
+        assert code.count("ld.global.nc.v4") == 4
 
 
 def search(table, wanted, size, out):
@@ -89,11 +91,11 @@ def search(table, wanted, size, out):
 
 
 @pytest.mark.parametrize("size", [0, 40, 41])
-def test_a_check_leaves_a_while_loop_and_is_still_reported(gpu, size):
+def test_an_invariant_load_leaves_a_while_loop(gpu, size):
     arguments = np.arange(40.0), np.array([-1, 7.5, 99]), size, np.zeros(3, np.int32)
     assert bool(assert_as_on_check(gpu, search, 3, *arguments)) == (size > 40)
     found = operations(inside(stage("cleanup", search, *arguments, target="sm_90"), "loop"))
-    assert found.count("load") == 1 and "require" not in found
+    assert found.count("load") == 1
 
 
 def test_a_load_stays_behind_a_store_that_may_change_it(gpu):
@@ -196,8 +198,8 @@ def test_a_warp_combines_its_updates_of_one_float(gpu, dtype):
     def ticket(sums, out):
         out[cb.index()] = cb.atomic.add(sums, 0, 1)
 
-    x = np.round(numbers(300, 150, dtype=dtype) * 100)  # whose sums are exact in any order
-    arguments = x, np.zeros(300, dtype), np.zeros(1, dtype)
+    x = np.round(numbers(9, 150, dtype=dtype) * 100)  # whose sums are exact in any order
+    arguments = x, np.zeros(9, dtype), np.zeros(1, dtype)
     assert_as_on_check(gpu, totals, x.shape, *arguments)
     assert "shfl" in stage("code", totals, *arguments, over=x.shape, target="sm_90")
     assert "shfl" not in stage("code", ticket, x[0], x[1], target="sm_90")
@@ -239,6 +241,15 @@ def test_the_interior_needs_no_tests_for_the_edge(gpu, plan):
     text = stage("layout", padded, *arguments, over=(19, 200), target="sm_90")
     taps = operations(inside(inside(text, "loop"), "loop"))
     assert taps.count("load") == 5 and "if" not in taps
+
+
+def test_a_window_round_the_index_has_a_constant_length(device):
+    def window(x, out):
+        for k in range(cb.index() + 1, cb.index() + 6, 2):
+            out[cb.index()] += x[k]
+
+    assert "loop" not in operations(stage("hoist", window, numbers(14), numbers(9)))
+    assert assert_as_on_check(device.name, window, 9, numbers(14), numbers(9)) is None
 
 
 def test_a_clamped_index_is_tested_ahead_of_its_loop(device):

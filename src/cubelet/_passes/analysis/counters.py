@@ -37,3 +37,20 @@ def depends_on_data(value: Value, depth: int = 3) -> bool:
     if (op := value.source) is None or not depth:
         return False
     return op.code is ops.load or any(depends_on_data(each, depth - 1) for each in op.operands)
+
+
+def trip_count(counter: Counter) -> int | None:
+    """The iterations of a loop that starts, if they are constant, as in `range(i - 2, i + 3)`."""
+
+    def split(value: Value) -> tuple[Value | None, int]:
+        if isinstance(value, Constant):
+            return None, value.value
+        match value.source:
+            case Op(ops.add, [base, Constant(int(amount))]):
+                return base, amount
+        return value, 0
+
+    (first, low), (second, high), step = split(counter.low), split(counter.high), counter.step
+    if first is not second or high <= low or not (isinstance(step, Constant) and step.value):
+        return None
+    return int(-((low - high) // abs(step.value)))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from cubelet._ir import flow, ops
-from cubelet._ir.nodes import Buffer, Constant, Flag, Kernel, Op, Space, Value
+from cubelet._ir.nodes import Buffer, Flag, Kernel, Op, Space, Value
 from cubelet._ir.rewriting import Replacement, Rewriter, clone_op
-from cubelet._passes.analysis.counters import Counter, find_counter
+from cubelet._passes.analysis.counters import Counter, find_counter, trip_count
 from cubelet._passes.analysis.effects import BARRIER_CODES, contains
 from cubelet._passes.analysis.places import MOST_FIELDS, place_of
 
@@ -24,19 +24,6 @@ _LONGEST_RECORD = 24
 def expand_short_loops(kernel: Kernel) -> None:
     if contains(kernel, ops.loop):
         _Expander(kernel).run()
-
-
-def _distance(start: Value, stop: Value) -> int:
-    """`stop - start` if that is a constant, as in `range(i - 2, i + 3)`, and otherwise 0."""
-
-    def split(value: Value) -> tuple[Value, int]:
-        match value.source:
-            case Op(ops.add, [base, Constant(int(amount))]):
-                return base, amount
-        return value, 0
-
-    (first, low), (second, high) = split(start), split(stop)
-    return high - low if first is second else 0
 
 
 def _walks_short_row(body: list[Op], counter: Value, count: int) -> bool:
@@ -78,15 +65,8 @@ class _Expander(Rewriter):
         self.region(body)
         self.depth -= 1
         counter = find_counter(op)
-        match counter and (counter.low, counter.high, counter.step):
-            case Constant(low), Constant(high), Constant(step) if step:
-                count = -((low - high) // abs(step))
-            case Value() as start, Value() as stop, Constant(step) if (
-                step > 0 and (span := _distance(start, stop)) > 0
-            ):
-                count = -(-span // step)
-            case _:
-                return self.builder.append(op)
+        if not (counter and (count := trip_count(counter))):
+            return self.builder.append(op)
         inside = list(body.walk())
         if any(each.code in BARRIER_CODES or each.code is ops.loop for each in inside):
             return self.builder.append(op)

@@ -55,6 +55,8 @@ _LANES = 16
 _FEWEST_BLOCKS = 1024
 _THREADS_THAT_GATHER = 512
 _LONGEST_THAT_GATHERS = 200
+# The most checks whose reports are inlined.
+_MOST_INLINED = 24
 
 
 def _hardware(capability: int) -> Hardware:
@@ -111,7 +113,12 @@ def lower(pipeline: Pipeline) -> Lowered:
     pipeline.stage("local_nests", unroll_local_nests)
     pipeline.stage("rotation", rotate_loops)
     width = width_for_cuda(kernel)
-    if width == 2 and choose_tile(kernel):  # which amortises more than so small a gang does
+    # Coarsening amortises more than a gang of two, unless each unit holds several results.
+    if (
+        width == 2
+        and sum(op.code is ops.store for op in kernel.walk()) == 1
+        and choose_tile(kernel)
+    ):
         width = 1
     threads = math.prod(kernel.cube_dim or (_threads_in_a_block(kernel, width),)) + extra_threads
     fewest_blocks = _FEWEST_BLOCKS if kernel.rank and contains(kernel, ops.loop) else 0
@@ -129,6 +136,14 @@ def lower(pipeline: Pipeline) -> Lowered:
 
     contended = contended_atomics(kernel)
 
+    wants_registers = False
+
+    def unroll(kernel: Kernel) -> None:
+        nonlocal wants_registers
+        # Tiles, cubes and gathers do better with more threads than with more loads in each.
+        is_flat = bool(kernel.rank) and threads == GPU_THREADS and not tile
+        wants_registers = unroll_long_loops(kernel) and is_flat
+
     def lay_out(kernel: Kernel) -> None:
         if tile:
             lay_out_in_tiles(kernel, tile)
@@ -138,14 +153,13 @@ def lower(pipeline: Pipeline) -> Lowered:
 
     pipeline.stage("layout", lay_out, simplify, remove_dead_code)
     pipeline.stage("warp_atomics", lambda k: aggregate_atomics(k, contended, plane_dim))
-    pipeline.stage("long_loops", shorten_divisions, unroll_long_loops, drop_counter_bounds)
+    pipeline.stage("long_loops", shorten_divisions, unroll, drop_counter_bounds)
     pipeline.stage("shortcuts", lambda k: merge_shortcuts(k, plane_dim))
     pipeline.stage("gang", form_gangs)
     pipeline.stage("cleanup", gather_offsets, simplify, gather_offsets, remove_dead_code)
     pipeline.stage(
         "instructions", lambda k: lower_to_instructions(k, RULES, narrows_shift_counts=True)
     )
-    wants_registers = bool(fewest_blocks) and threads == GPU_THREADS and not tile
     return Lowered(threads, extra_threads, fewest_blocks, tile, size, wants_registers)
 
 
@@ -157,7 +171,7 @@ def _threads_in_a_block(kernel: Kernel, width: int) -> int:
     every = list(kernel.walk())
     loops = (op for op in every if op.code is ops.loop)
     if len(every) <= _LONGEST_THAT_GATHERS and any(has_gather(op.regions[0]) for op in loops):
-        return _THREADS_THAT_GATHER
+        return _THREADS_THAT_GATHER if kernel.rank == 1 else 2 * GPU_THREADS
     return GPU_THREADS
 
 
@@ -170,6 +184,10 @@ def _generate(kernel: Kernel, compute_capability: int, lowered: Lowered) -> Prog
     most_threads = max(lowered.threads, tile.columns * tile.rows if tile else 0)
     emitter = NvptxEmitter(kernel, most_threads, lowered.extra_threads, lowered.size)
     emitter.wants_registers |= lowered.wants_registers
+    checks = sum(op.code is ops.require for op in kernel.walk())
+    if lowered.fewest_blocks and not tile and checks <= _MOST_INLINED:
+        # A call, even one that never runs, can cost a divergent loop its uniform registers.
+        emitter.recorder_inlining = "alwaysinline"
     lines = Lines()
     emitter.mark_line = lines.mark if wants_line_info() else None
     module = lines.attach(emitter.emit())

@@ -6,7 +6,7 @@ rest to the next:
 1. One short round, which brings the counter to a multiple at which loads can be 16 bytes wide.
 2. Full rounds, while enough iterations are left.
 3. Rounds in which each iteration is predicated, so that even the last few overlap their loads.
-4. The original loop, which runs only from a round whose checks fail.
+4. The original loop, for a round whose checks fail, or for the last few where step 3 would not pay.
 
 `speculation.py` moves each round's loads and checks to its start.
 """
@@ -24,13 +24,12 @@ from cubelet._ir.nodes import Buffer, Constant, Flag, Kernel, Op, Region, Undefi
 from cubelet._ir.opcode import Effect
 from cubelet._ir.rewriting import Replacement, Rewriter, clone_op
 from cubelet._passes.analysis.cost import usual_path
-from cubelet._passes.analysis.counters import find_counter
+from cubelet._passes.analysis.counters import find_counter, trip_count
 from cubelet._passes.analysis.effects import contains
 from cubelet._passes.analysis.multiples import Multiples
 from cubelet._passes.analysis.plans import Plan, is_forced
 from cubelet._passes.analysis.uniformity import Uniformity
 from cubelet._passes.simd.width import power_of_two_within
-from cubelet._targets.cuda.passes.check_exits import copy_with_exits, count_exits
 from cubelet._targets.cuda.passes.loop_accesses import Accesses
 from cubelet._targets.cuda.passes.speculation import Speculation, all_of
 from cubelet._targets.cuda.statements import prefetch
@@ -53,15 +52,19 @@ _REPEATABLE = (Effect.NONE, Effect.READ, Effect.WRITE, Effect.CONTROL)
 _Iteration = tuple[Value, Sequence[Value], Sequence[Value]]
 
 
-def unroll_long_loops(kernel: Kernel) -> None:
-    if contains(kernel, ops.loop):
-        _Unroller(kernel).run()
+def unroll_long_loops(kernel: Kernel) -> bool:
+    """Gives whether some round now waits for many loads, each thread for its own elements."""
+    if not contains(kernel, ops.loop):
+        return False
+    unroller = _Unroller(kernel)
+    unroller.run()
+    return unroller.has_many_loads
 
 
 class _Unroller(Rewriter):
     def __init__(self, kernel: Kernel) -> None:
         super().__init__(kernel)
-        self.uniformity = Uniformity(kernel)
+        self.uniformity, self.has_many_loads = Uniformity(kernel), False
         count = sum(op.code is ops.loop for op in usual_path(kernel.body))
         self.largest = min(_LARGEST, _LARGEST_IN_ALL // max(count, 1))
 
@@ -81,12 +84,13 @@ class _Unroller(Rewriter):
         self.substitute(body)
         inner = {*body.parameters, *(result for each in body.walk() for result in each.results)}
         if (counter := find_counter(op)) and inner.isdisjoint(counter[1:]):
-            loop = _CountedLoop(
+            loop = _Loop(
                 self.builder, op, Accesses(body, counter, inner), self.kernel, self.largest
             )
-            if results := loop.unrolled(self.uniformity.multiples, is_divergent, streams):
-                return results.results
-        return _Loop(self.builder, op).with_exits() if count_exits(body.ops) else None
+            if progress := loop.unrolled(self.uniformity.multiples, is_divergent, streams):
+                self.has_many_loads |= streams and loop.hoists_loads and bool(loop.accesses.loads)
+                return progress.results
+        return None
 
     def substitute(self, region: Region) -> None:
         for op in region.walk() if self.replaced else ():
@@ -114,49 +118,12 @@ class _Progress(NamedTuple):
 
 
 class _Loop:
-    """Any loop, as a series of loops that each take over from the progress of the one before."""
+    """A counted loop, as a series of loops that each take over where the one before stopped."""
 
-    def __init__(self, builder: Builder, loop: Op) -> None:
-        self.builder, self.loop = builder, loop
-        (self.body,) = loop.regions
-
-    def before(self, parameters: Sequence[Value]) -> _Progress:
-        """The progress ahead of an iteration. Its results are unused, but share registers."""
-        _, following, results = flow.loop_parts(self.loop)
-        carried = dict(zip(following, parameters, strict=True))
-        return _Progress(TRUE, parameters, [carried.get(v, Undefined(v.type)) for v in results])
-
-    def unpack(self, values: Sequence[Value]) -> _Progress:
-        end = 1 + len(self.body.parameters)
-        return _Progress(values[0], values[1:end], values[end:])
-
-    def finish(self, start: _Progress) -> Sequence[Value]:
-        """Leave the rest to the original loop."""
-
-        def original() -> Sequence[Value]:
-            loop, results = self.loop, [each.type for each in self.loop.results]
-            rest = Op(ops.loop, [*start.parameters], results, None, 0, loop.location, loop.regions)
-            return self.builder.append(rest)
-
-        return self.builder.branch(start.is_running, original, lambda: start.results)
-
-    def with_exits(self) -> Sequence[Value]:
-        builder, code = self.builder, self.body.ops
-
-        def iteration(*given: Value) -> _Iteration:
-            copies = dict(zip(self.body.parameters, given, strict=True))
-            passed, *values = copy_with_exits(builder, code, copies, self.before(given).values)
-            after = self.unpack(values)
-            return all_of(builder, [passed, after.is_running]), after.parameters, after.values
-
-        return self.finish(self.unpack(builder.loop(self.loop.operands, iteration)))
-
-
-class _CountedLoop(_Loop):
     def __init__(
         self, builder: Builder, loop: Op, accesses: Accesses, kernel: Kernel, largest: int
     ) -> None:
-        super().__init__(builder, loop)
+        self.builder, self.loop, (self.body,) = builder, loop, loop.regions
         self.accesses, self.counter, self.cube_dim = accesses, accesses.counter, kernel.cube_dim
         self.largest, self.hoists_loads = largest, True
         self.independent = accesses.independent()
@@ -169,20 +136,21 @@ class _CountedLoop(_Loop):
 
         `streams` says that the threads of a warp load different elements.
         """
+        count = trip_count(self.counter) or _LONGEST
+        if count < 2 * _SHORT and not is_forced(Plan.ROUNDS):
+            return None  # LLVM unrolls it fully, where that pays.
         progress = self.before(self.loop.operands)
         trial = self.round(progress.parameters, 2, is_predicated=False)
-        if (length := self.length(trial.loaded_words // 2)) == 1:
+        if (length := min(self.length(trial.loaded_words // 2), power_of_two_within(count))) == 1:
             return None
         predicates = bool(trial.loads) and length > 2 and (streams or is_forced(Plan.ROUNDS))
         branches = [op for op in usual_path(self.body) if _is_predicated(op)]
         if branches:  # Each holds one of the few predicate registers for a whole round.
             length = min(length, _SHORT)
-        if not is_divergent and not trial.tests and not is_forced(Plan.ROUNDS):
-            if any(
-                each.code is ops.load for op in branches for r in op.regions for each in r.walk()
-            ):
-                # These mostly test for an array's edge, in a short loop over cached data.
-                predicates = self.hoists_loads = False
+        guarded = (each.code for op in branches for side in op.regions for each in side.walk())
+        if ops.load in guarded and not (is_divergent or trial.tests or is_forced(Plan.ROUNDS)):
+            # These mostly test for an array's edge, in a short loop over cached data.
+            predicates = self.hoists_loads = False
         run = self.accesses.widest_run(multiples, min(length, _SHORT))
         multiple = run if multiples[self.loop.operands[self.place]] < run else 1
         progress = self.align(progress, multiple, length) if multiple > 1 else progress
@@ -203,6 +171,26 @@ class _CountedLoop(_Loop):
         room = _LOADED_WORDS_IN_CUBES if self.cube_dim else _LOADED_WORDS
         by_registers = max(room // loaded_words, min(2 * room // loaded_words, _SHORT))
         return power_of_two_within(min(_LONGEST, by_registers, self.largest // size))
+
+    def before(self, parameters: Sequence[Value]) -> _Progress:
+        """The progress ahead of an iteration. Its results are unused, but share registers."""
+        _, following, results = flow.loop_parts(self.loop)
+        carried = dict(zip(following, parameters, strict=True))
+        return _Progress(TRUE, parameters, [carried.get(v, Undefined(v.type)) for v in results])
+
+    def unpack(self, values: Sequence[Value]) -> _Progress:
+        end = 1 + len(self.body.parameters)
+        return _Progress(values[0], values[1:end], values[end:])
+
+    def finish(self, start: _Progress) -> Sequence[Value]:
+        """Leave the rest to the original loop."""
+
+        def original() -> Sequence[Value]:
+            loop, results = self.loop, [each.type for each in self.loop.results]
+            rest = Op(ops.loop, [*start.parameters], results, None, 0, loop.location, loop.regions)
+            return self.builder.append(rest)
+
+        return self.builder.branch(start.is_running, original, lambda: start.results)
 
     def has_left(self, builder: Builder, parameters: Sequence[Value], count: int) -> Value:
         """Whether the running loop has at least `count` more iterations."""
@@ -277,7 +265,7 @@ class _CountedLoop(_Loop):
 
         def one_round(*given: Value) -> _Iteration:
             has_another = self.has_left(builder, given, 2 * length)
-            self.prefetch(given, length, all_of(builder, [is_long, has_another]))
+            self.prefetch(given, length, is_long)
             passed, after = self.run(self.round(given, length, is_predicated=False), given)
             return all_of(builder, [passed, has_another]), after.parameters, after.values
 
@@ -304,7 +292,7 @@ class _CountedLoop(_Loop):
         return self.unpack(builder.branch(start.is_running, rounds, lambda: start.values))
 
     def prefetch(self, given: Sequence[Value], length: int, is_wanted: Value) -> None:
-        """Where a cube strides along a row, ask for the elements of the next full round.
+        """Where a cube strides along a row, ask for the elements of the next round.
 
         A warp's own loads of small elements cover half a cache line, which DRAM serves badly.
         Here each thread takes a run of `length` elements, so a warp asks for whole lines.
@@ -329,7 +317,8 @@ class _CountedLoop(_Loop):
                 builder.do(prefetch, emit(ops.add, base, at) if base else at, detail=op.buffer)
 
         if streams:
-            builder.branch(is_wanted, ask)
+            left = emit(ops.sub, self.counter.high, given[self.place])
+            builder.branch(all_of(builder, [is_wanted, emit(ops.lt, distance, left)]), ask)
 
 
 def _is_predicated(op: Op) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from cubelet._ir import ops
-from cubelet._ir.builder import TRUE
 from cubelet._ir.nodes import Constant, Op, Region, Space, Value
 from cubelet._ir.opcode import Effect
 from cubelet._passes.analysis.cost import usual_path
@@ -63,7 +62,7 @@ class Accesses:
         found: list[tuple[Op, Value | None]] = []
         for op in self.loads:
             offset, guard = op.operands
-            if guard is not TRUE or op.buffer.step != op.buffer.element.size:
+            if not isinstance(guard, Constant) or op.buffer.step != op.buffer.element.size:
                 continue
             if offset is self.counter.value:
                 found.append((op, None))
