@@ -151,7 +151,8 @@ def _update_scattered(gang: Gang, updates: Sequence[Op]) -> None:
         following = gang.emit(ops.add, first, count)
         return gang.emit(ops.lt, following, gang.width), [following], []
 
-    gang.builder.loop([constant(0, types.i64)], iteration)
+    # In the type of the offsets, each lane's number becomes a displacement.
+    gang.builder.loop([constant(0, gang.builder.int_type)], iteration)
 
 
 def _update(gang: Gang, op: Op, code: Opcode, offset: Value, guard: Value, amount: Value) -> None:
