@@ -105,3 +105,17 @@ def test_a_grid_stride_histogram_keeps_its_units_as_lanes():
 
     compiled = cb.kernel(count).over(64).compile(np.zeros(9, np.uint8), np.zeros(9, np.int32), 64)
     assert "interchange" in compiled.stages
+
+
+def test_cubes_of_one_gang_vote_apart_in_a_batch():
+    @cb.kernel
+    def count(x, out):
+        own = 0
+        for i in range(cb.ABSOLUTE_POS, len(x), cb.CUBE_COUNT * cb.CUBE_DIM):
+            own += x[i]
+        out[cb.CUBE_POS] = cb.sync_count(own > 0)
+
+    x, out = np.zeros((2000, 16, 16), np.int32), np.zeros(16, np.int32)
+    x[-1] = np.tri(16)
+    count[16, 16](x.ravel(), out)
+    assert out.tolist() == list(range(1, 17))

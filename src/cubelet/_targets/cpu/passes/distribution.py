@@ -17,7 +17,7 @@ from typing import NamedTuple
 from cubelet._ir import flow, machine, ops, types
 from cubelet._ir.builder import TRUE, Builder
 from cubelet._ir.nodes import Buffer, Op, Region, Space, Value
-from cubelet._ir.opcode import Effect
+from cubelet._ir.opcode import Effect, Opcode
 from cubelet._targets.cpu.operations import FIRST
 from cubelet._targets.cpu.passes.phases import Phases, Slot
 
@@ -49,27 +49,34 @@ def distribute(
     count: Value,
     most: int,
     loops: Collection[Op] = (),
-    own_spaces: Collection[Space] = (Space.LOCAL,),
+    are_tasks: bool = False,
 ) -> list[Op]:
     """Emit `count` instances of `body`, whose parameter numbers them.
 
-    `count` is an i64 of at most `most`. Each instance gets its own arrays in `own_spaces`. The
-    result has what became of `loops`.
+    `count` is an i64 of at most `most`. The instances are the gangs of a cube, or else tasks, which
+    share neither arrays nor barriers. The result has what became of `loops`.
     """
-    distribution = _Distribution(builder, body, most, loops)
+    distribution = _Distribution(builder, body, most, loops, () if are_tasks else BARRIERS)
     distribution.active = _Active(count)
     distribution.run(body.ops[:-1], lambda: None)
-    distribution.phases.finish(own_spaces)
+    distribution.phases.finish((Space.LOCAL, Space.SHARED) if are_tasks else (Space.LOCAL,))
     return distribution.interchanged
 
 
 class _Distribution:
     active: _Active
 
-    def __init__(self, builder: Builder, body: Region, most: int, loops: Collection[Op]) -> None:
+    def __init__(
+        self,
+        builder: Builder,
+        body: Region,
+        most: int,
+        loops: Collection[Op],
+        barriers: Collection[Opcode],
+    ) -> None:
         self.outer = builder
         """Emits the code that runs once, which goes before the phase that is open."""
-        self.most, self.loops = most, loops
+        self.most, self.loops, self.barriers = most, loops, barriers
         self.cut: set[Op] = set()
         self._find_cuts(body)
         self.varying = set(body.parameters)
@@ -82,7 +89,7 @@ class _Distribution:
     def _find_cuts(self, region: Region) -> bool:
         for op in region.ops:
             holds_cut = [self._find_cuts(inner) for inner in op.regions]
-            if any(holds_cut) or op.code in BARRIERS or op in self.loops:
+            if any(holds_cut) or op.code in self.barriers or op in self.loops:
                 self.cut.add(op)
         return not self.cut.isdisjoint(region.ops)
 

@@ -282,7 +282,7 @@ def _run_in_batches(
     body.parameters, body.ops = [number], [own, *body.ops[:-1], Op(ops.yield_, [])]
     builder = _builder(kernel)
     count = builder.emit(ops.min_, builder.emit(ops.sub, end, first), size)
-    distribute(builder, body, count, batch, loops, (Space.LOCAL, Space.SHARED))
+    distribute(builder, body, count, batch, loops, are_tasks=True)
     following = builder.emit(ops.add, first, size)
     builder.do(ops.repeat, builder.emit(ops.lt, following, end), following)
     builder.region.parameters = [first]
