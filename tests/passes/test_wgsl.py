@@ -166,3 +166,10 @@ def test_narrow_shared_arrays_may_fill_shared_memory(device, hardware, dtype):
     expected = x[::-1].copy()
     reverse[1, 256](x)
     assert_same(x, expected)
+
+
+def test_the_stages_of_two_equal_compilations_are_equal():
+    def copy(x, y):
+        y[cb.index()] = x[cb.index()]
+
+    assert export(copy, X, X.copy()).stages == export(copy, X, X.copy()).stages

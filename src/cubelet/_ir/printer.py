@@ -82,6 +82,8 @@ class _Printer:
         words = [op.code.name]
         if isinstance(op.detail, Buffer):
             words.append(self.name(op.detail, "@", op.detail.name))
+        elif isinstance(op.detail, Value):
+            words.append(f"<{self.use(op.detail)}>")
         elif isinstance(op.detail, Function):
             words.append(self.name(op.detail, "$", op.detail.name))
         elif isinstance(op.detail, Label):
