@@ -24,7 +24,9 @@ class Random:
     """
 
     seed: Any
+    """The same seed and stream give the same numbers on every device."""
     stream: Any = 0
+    """Generators with different streams are independent."""
     _block: Any = cb.u64(0)  # noqa: RUF009
     _words: Any = (_NO_WORD,) * LANES
     _left: Any = 0

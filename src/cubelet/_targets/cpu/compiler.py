@@ -134,7 +134,8 @@ def _version(pipeline: Pipeline, width: int, is_straight: bool) -> Segment | Non
             segment = split_rows(kernel, width)
         if not segment:
             is_run = is_streaming(kernel) and not has_partial_gangs(kernel, width)
-            check_early(kernel, Quorum.RUN if is_run else Quorum.ACTIVE)
+            # Gathered neighbours can be merged once their checks are gone.
+            check_early(kernel, Quorum.RUN if is_run else Quorum.ACTIVE, is_nested=True)
 
     pipeline.stage("early_checks", version)
     return segment

@@ -22,10 +22,11 @@ from cubelet._passes.optimise.early_checks.plan import Plan
 _MOST_GROWTH = 2
 
 
-def check_early(kernel: Kernel, quorum: Quorum = Quorum.ACTIVE) -> None:
+def check_early(kernel: Kernel, quorum: Quorum = Quorum.ACTIVE, is_nested: bool = False) -> None:
     """`quorum` says which units must all pass the test for the fast version to run.
 
     With any but `ACTIVE`, the whole body is one segment, and its fast version needs a full gang.
+    With `is_nested`, the checks that remain in that version then get early tests of their own.
     """
     versions = _Versions(kernel)
     if quorum is Quorum.ACTIVE:
@@ -42,7 +43,7 @@ def check_early(kernel: Kernel, quorum: Quorum = Quorum.ACTIVE) -> None:
             counters[op.result] = Counter(op.result, low, high, constant(1, kernel.int_type))
     plan = Plan(body, kernel.int_type, counters)
     kernel.body.ops = [*builder.region.ops, *versions.split(body, plan, [end], quorum), end]
-    if quorum is Quorum.RUN:  # Gathered neighbours can be merged once their checks are gone.
+    if is_nested:
         versions.region(kernel.body.ops[-2].regions[0])
 
 
