@@ -15,9 +15,9 @@ from cubelet._passes.simd import form_gangs, serial
 from cubelet._passes.simd.control import Iteration, Vectoriser
 from cubelet._passes.simd.lanes import Lanes, Varying
 from cubelet._passes.simd.loops.along import AlongRows, emit_along_rows
-from cubelet._passes.simd.loops.choosing import Choice, Chooser, Scalar, loops_in
+from cubelet._passes.simd.loops.choosing import FEWEST_TRANSPOSED, Choice, Chooser, Scalar, loops_in
 from cubelet._passes.simd.loops.squares import emit_squares, side_of_squares
-from cubelet._passes.simd.loops.transposed import emit_transposed, forget_panels
+from cubelet._passes.simd.loops.transposed import Transposed, emit_transposed, forget_panels
 
 
 def form_gangs_by_plan(kernel: Kernel, register_bits: int) -> None:
@@ -67,14 +67,24 @@ class _Planned(Vectoriser):
             )
         if choice.scalar is None:
             assert choice.transposed is not None
-            is_even = self.uniformity.is_uniform(op.regions[0].terminator.operands[0])
-            side = side_of_squares(choice.transposed, gang.width, self.chooser.register_bits)
-            if is_even and side:
-                return emit_squares(choice.transposed, self, side)
-            return emit_transposed(choice.transposed, self, *self.loop_parts(op))[-1]
-        if choice.most_units >= gang.width:
+            return self.transposed(op, choice.transposed, choice.may_be_short)
+        if choice.most_units >= gang.width and not choice.may_be_short:
             return serial.unit_by_unit(gang, [op], op.results, _special(choice.scalar))
         return self.until_few(op, choice, choice.scalar)
+
+    def transposed(self, op: Op, plan: Transposed, may_be_short: bool) -> Sequence[Value]:
+        gang = self.lanes
+        is_even = self.uniformity.is_uniform(op.regions[0].terminator.operands[0])
+        if is_even and may_be_short:
+            trips = plan.loop.trips(self.builder, lambda value: gang.first(gang[value]))
+            return self.builder.branch(
+                gang.emit(ops.lt, trips, FEWEST_TRANSPOSED // 2),
+                lambda: Vectoriser.loop(self, op),
+                lambda: self.transposed(op, plan, False),
+            )
+        if is_even and (side := side_of_squares(plan, gang.width, self.chooser.register_bits)):
+            return emit_squares(plan, self, side)
+        return emit_transposed(plan, self, *self.loop_parts(op))[-1]
 
     def until_few(self, op: Op, choice: Choice, scalar: Scalar) -> Sequence[Value]:
         """Run the loop as a gang while many units are in it. The rest finish one by one."""
@@ -99,6 +109,8 @@ class _Planned(Vectoriser):
         initial = [gang.vector(gang.mask), *self.send(op.operands, parameters), *unset]
         if choice.transposed:
             left, *state = emit_transposed(choice.transposed, self, initial, iteration, few)[0]
+        elif few >= gang.width:
+            left, *state = iteration(*initial)[1]
         else:
             left, *state = builder.branch(
                 are_many(gang.mask), lambda: builder.loop(initial, iteration), lambda: initial

@@ -25,7 +25,7 @@ from cubelet._passes.simd.loops.transposed import Transposed, plan_transposed
 
 _USUAL_TRIPS, _RAGGED_TRIPS = 128, 32
 """What is assumed of a loop whose length is not known, and of one whose length is in the data."""
-_FEWEST_TRANSPOSED = 16
+FEWEST_TRANSPOSED = 16
 _LINE_BYTES = 64
 _UNEVEN_RANGE, _UNEVEN_WHILE = 1.4, 2
 """How much longer the longest of a gang's divergent loops is assumed to be than their mean."""
@@ -55,6 +55,8 @@ class Choice(NamedTuple):
     scalar: Scalar | None = None
     most_units: int = 0
     """With `scalar`, the loop runs unit by unit once no more than this many units are in it."""
+    may_be_short: bool = False
+    """The plan has a cost to start, so a loop that turns out short runs in plain lanes."""
 
 
 class Chooser:
@@ -141,9 +143,10 @@ class Chooser:
             return self._forced(loop) or plain
         if not any(map(self.vectors.is_scattered, loop.every)):
             return plain
-        if _trips(loop) >= _FEWEST_TRANSPOSED and (plan := self._transposed(loop)):
+        if _trips(loop) >= FEWEST_TRANSPOSED and (plan := self._transposed(loop)):
             cost = self._lanes_cost(loop, self.vectors.of_panels(plan))
-            plain = Choice(cost, transposed=plan) if cost < plain.cost else plain
+            if cost < plain.cost:
+                plain = Choice(cost, transposed=plan, may_be_short=self._walks_matrices(plan))
         return self._or_scalar(loop, plain) if self._may_be_scalar(loop) else plain
 
     def _or_scalar(self, loop: Induction, lanes: Choice) -> Choice:
@@ -152,7 +155,11 @@ class Chooser:
         if not scalar.along and any(self._skips(loop, op) for op in loop.every):
             return lanes
         if scalar.cost * width <= 1.05 * lanes.cost:
-            return Choice(scalar.cost * width, scalar=scalar, most_units=width)
+            # A `while` that corrects a rare case mostly ends at its first test.
+            is_short = not (loop.is_bounded or self._is_even(loop) or any(loops_in(loop.body)))
+            return Choice(
+                scalar.cost * width, scalar=scalar, most_units=width, may_be_short=is_short
+            )
         few = min(int(lanes.cost / self._unevenness(loop) / scalar.cost), width - 1)
         is_worthwhile = few >= _FEWEST_WORTH_A_COPY
         if lanes.transposed:
@@ -160,6 +167,11 @@ class Chooser:
         if is_worthwhile and not any(loops_in(loop.body)):
             return lanes._replace(scalar=scalar, most_units=max(few, 1))
         return lanes
+
+    def _walks_matrices(self, plan: Transposed) -> bool:
+        """Whether each unit has many rows of a length that is not known, which is often small."""
+        is_known = all(isinstance(each, Constant) for each in plan.loop.bounds or ())
+        return bool(self._around) and not is_known and not all(p.is_kept for p in plan.panels)
 
     def _skips(self, loop: Induction, op: Op) -> bool:
         """Whether units share cache lines that a single unit would leave after one element."""
