@@ -280,3 +280,30 @@ def test_a_gather_whose_offsets_are_constants_under_a_mask():
     out = np.zeros(33, np.int32)
     cb.kernel(kernel)[1, 33](np.arange(33, dtype=np.int32), out)
     assert out.tolist() == [*range(19, 0, -2), *[0] * 22, 19]
+
+
+@pytest.mark.parametrize("side", [5, 21])
+def test_each_units_own_matrix_may_be_small_or_large(side):
+    def solve_lower(a, x):
+        i = cb.index()
+        for row in range(a.shape[1]):
+            total = x[i, row]
+            for k in range(row):
+                total -= a[i, row, k] * a[i, k, k]
+            x[i, row] = total
+
+    assert not agree(solve_lower, 70, floats(70, side, side), floats(70, side))
+
+
+def test_a_while_that_seldom_repeats():
+    def settle(edges, x, places):
+        i = cb.index()
+        place = places[i]
+        while x[i] < edges[place]:
+            place -= 1
+        places[i] = place
+
+    edges = np.array([-np.inf, *range(1, 50)], np.float32)
+    x = RNG.uniform(0, 50, 333).astype(np.float32)
+    places = np.where(np.arange(333) % 9, x, 49).astype(np.int32)
+    assert not agree(settle, 333, edges, x, places)

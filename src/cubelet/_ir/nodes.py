@@ -260,6 +260,8 @@ class Kernel:
     location: Location | None = None
     axis: int = -1
     """Under `.over`, the axis along which neighbouring units run together."""
+    runs_along_y: bool = False
+    """With cubes on the CPU, whether neighbours in y run together, and not those in x."""
     folded_axes: int = 0
     """The launch's last axes that each unit covers by itself. `rank` does not count them, and
     each `require` ends with its indices along them."""

@@ -30,6 +30,8 @@ class Plan(Enum):
     """A loop-free kernel that accesses an array across its rows works on a tile at a time."""
     SEGMENTS = auto()
     """A loop-free kernel's rows are cut into segments and streamed, however short they are."""
+    ALONG_Y = auto()
+    """A gang's units, and the cubes that follow one another, are neighbours in y."""
     PRIVATE_COPIES = auto()
     """Each thread does its atomics on a copy of the array, and the copies are merged."""
     INTERCHANGED = auto()

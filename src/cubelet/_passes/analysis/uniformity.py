@@ -48,12 +48,14 @@ class Uniformity:
         across_planes: bool = False,
         is_lane: Callable[[Op], bool] | None = None,
         varying: Collection[Value] = (),
+        lane_axis: int | None = None,
     ) -> None:
-        """Before layout, `is_lane` picks the index that gangs will run along.
+        """Before layout, `is_lane` picks the index that gangs will run along, and
+        `lane_axis` does the same for the axes of a cube.
 
         Parameters are uniform, except those of a called function that are listed as `varying`.
         """
-        self._is_lane = is_lane
+        self._is_lane, self._lane_axis = is_lane, lane_axis
         self._dependencies = Dependencies(kernel)
         self._varying: Collection[Opcode] = PER_UNIT
         if across_planes:
@@ -110,6 +112,8 @@ class Uniformity:
             return 1
         if code is ops.index and self._is_lane:
             return int(self._is_lane(op))
+        if code is ops.unit_position and None not in (op.detail, self._lane_axis):
+            return int(op.detail == self._lane_axis)
         if code is machine.unanimous and self._width == 1:
             return self.stride(op.operands[0])
         if code in self._varying or (code is ops.load and op.buffer.space is Space.LOCAL):

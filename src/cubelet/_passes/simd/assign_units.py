@@ -6,6 +6,7 @@ one cube, or one gang under `.over`; `_codegen/program.py` says how tasks are nu
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 
@@ -167,10 +168,16 @@ class Layout(Rewriter):
             self.unit.insert(kernel.axis % kernel.rank, index)
         self.positions |= {(ops.index, axis): each for axis, each in enumerate(self.unit)}
 
+    def axes_of_cubes(self) -> tuple[int, int, int]:
+        """From the axis that varies slowest to the one that varies fastest."""
+        return (2, 0, 1) if self.kernel.runs_along_y else (2, 1, 0)
+
     def cube_on_cpu(self, task: Value) -> None:
         builder, kernel = self.builder, self.kernel
         assert kernel.cube_dim is not None
-        cube = unravel(builder, builder.cast(task, kernel.int_type), kernel.extents[::-1])[::-1]
+        axes, number = self.axes_of_cubes(), builder.cast(task, kernel.int_type)
+        digits = unravel(builder, number, [kernel.extents[axis] for axis in axes])
+        cube = [digits[axes.index(axis)] for axis in range(3)]
         gangs = -(-math.prod(kernel.cube_dim) // kernel.gang)
         zero, end = constant(0, kernel.int_type), constant(gangs, kernel.int_type)
         if gangs == 1:
@@ -191,9 +198,12 @@ class Layout(Rewriter):
 
         def place(lane: Value) -> None:
             flat = builder.emit(ops.add, start, lane)
-            axes = [axis for axis in (2, 1, 0) if dims[axis] > 1]
+            axes = [axis for axis in self.axes_of_cubes() if dims[axis] > 1]
             digits = unravel(builder, flat, [dims[axis] for axis in axes])
             found = dict(zip(axes, digits, strict=False))
+            if kernel.runs_along_y:
+                steps = [builder.emit(ops.mul, found[k], math.prod(dims[:k])) for k in axes]
+                flat = functools.reduce(lambda a, b: builder.emit(ops.add, a, b), steps)
             self.positions = {(ops.unit_position, None): flat}
             for axis in range(3):
                 self.positions[ops.unit_position, axis] = found.get(axis, constant(0, flat.type))

@@ -30,7 +30,7 @@ def width_for_cpu(kernel: Kernel, plane_dim: int, register_bits: int) -> int:
     width = max(1, width // _power_of_two_from(_most_lanes(kernel)))
     if kernel.cube_dim is None:
         return width if kernel.rank else 1
-    row, units = kernel.cube_dim[0], math.prod(kernel.cube_dim)
+    row, units = kernel.cube_dim[kernel.runs_along_y], math.prod(kernel.cube_dim)
     # A gang inside one row has consecutive x and uniform y, which is worth some width.
     if (units > row and row % 4 == 0) or row % _USUAL == 0:
         return min(width, row & -row)

@@ -35,7 +35,7 @@ from cubelet._passes.optimise.simplify import simplify
 from cubelet._passes.optimise.sink_stores import sink_stores
 from cubelet._passes.simd import form_gangs
 from cubelet._passes.simd.assign_units import lay_out_for_cpu
-from cubelet._passes.simd.axis import crossing_accesses
+from cubelet._passes.simd.axis import choose_axis_of_cubes, crossing_accesses
 from cubelet._passes.simd.row_width import has_partial_gangs, width_for_rows
 from cubelet._passes.simd.width import (
     is_streaming,
@@ -71,6 +71,7 @@ def compile_kernel(pipeline: Pipeline) -> Artifact:
     arrays = AtomicArrays(kernel)
     if pipeline.stages is not None:
         pipeline.remarks |= arrays.remarks()
+    choose_axis_of_cubes(kernel)
     width = width_for_cpu(kernel, pipeline.target.plane_dim, host.register_bits)
     width = width_for_rows(kernel, width)
     if crossing := crossing_accesses(kernel):
