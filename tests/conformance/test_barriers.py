@@ -263,3 +263,35 @@ def test_planes_synchronise_on_their_own(device, dim):
     expected = np.concatenate([np.roll(plane, -k - 1) for k, plane in enumerate(planes)])
     run[1, dim](x)
     assert_same(x, expected)
+
+
+def read_before_a_barrier(x, least, out):
+    me, tile = cb.UNIT_POS, cb.shared(256, cb.i32)
+    tile[me] = me
+    cb.sync_cube()
+    # Some lanes of one plane leave early, while the others retry a compare-and-swap.
+    for k in range(me, len(x), 256):
+        cb.atomic.min(least, 0, x[k])
+    step = 128
+    while step > 0:
+        if me < step:
+            tile[me] += tile[me + step]
+        cb.sync_cube()
+        step //= 2
+    out[me] = tile[0]
+    cb.sync_cube()
+    tile[me] = -1
+
+
+def test_a_plane_that_an_atomic_loop_has_split_still_meets_at_barriers(device):
+    x, least = np.arange(10 * 256 + 186, 0, -1, np.float32), np.full(1, 1e9, np.float32)
+    out = np.zeros(256, np.int32)
+    device.kernel(read_before_a_barrier)[1, 256](x, least, out)
+    assert_same(out, [255 * 128] * 256)
+    assert least[0] == 1
+
+
+def test_on_cuda_a_warp_converges_before_each_unaligned_barrier():
+    arrays = np.ones(9, np.float32), np.ones(1, np.float32), np.zeros(256, np.int32)
+    code = cb.kernel(read_before_a_barrier)[1, 256].compile(*arrays, target="sm_90").code
+    assert code.count("bar.warp.sync -1;") == code.count("barrier.sync 0;") > 0

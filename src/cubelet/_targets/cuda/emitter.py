@@ -74,9 +74,7 @@ class NvptxEmitter(Emitter):
         self.handlers |= {
             ops.unit_position: lambda op: self.register(op, "tid.x", threads),
             ops.cube_position: lambda op: self.register(op, f"ctaid.{'xyz'[op.detail]}", 2**31 - 1),
-            ops.sync_cube: lambda op: self.ptx(
-                f"barrier.sync{self.alignment(op)} {self.barrier(op)};"
-            ),
+            ops.sync_cube: self.sync_cube,
             ops.sync_count: self.sync_count,
             ops.fence: lambda _: self.ptx("fence.acq_rel.gpu;"),
             ops.retire: lambda _: self.ptx("exit;"),
@@ -197,8 +195,16 @@ class NvptxEmitter(Emitter):
         call = w.call("i32", f"llvm.nvvm.read.ptx.sreg.{name}", flags=f"range(i32 0, {end}) ")
         return w.resize(w.value(types.u32, call), op.result.type)
 
-    def alignment(self, barrier: Op) -> str:
-        return ".aligned" if barrier in self.in_step else ""
+    def sync_cube(self, op: Op) -> None:
+        self.ptx(f"barrier.sync{self.converge(op)} {self.barrier(op)};")
+
+    def converge(self, barrier: Op) -> str:
+        """Prepare a warp for a barrier, and give the instruction's suffix."""
+        if barrier in self.in_step:
+            return ".aligned"
+        # NVIDIA's driver 580 can let a diverged warp's accesses slip past an unaligned barrier.
+        self.ptx("bar.warp.sync -1;")
+        return ""
 
     def barrier(self, op: Op) -> str:
         """A barrier's number, and its count of threads if the block has extra ones."""
@@ -219,7 +225,7 @@ class NvptxEmitter(Emitter):
 
     def sync_count(self, op: Op, flag: Term) -> Term | None:
         return self.ptx(
-            f"barrier.red.popc{self.alignment(op)}.u32 $0, {self.barrier(op)}, $1;",
+            f"barrier.red.popc{self.converge(op)}.u32 $0, {self.barrier(op)}, $1;",
             flag,
             result=types.i32,
         )
