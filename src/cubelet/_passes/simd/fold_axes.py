@@ -28,6 +28,8 @@ _MOST_STENCIL_ACCESSES = 50
 _MOST_IF_HEAVY, _HEAVY = 8, 8
 # In a longer row, a stencil's clamped or periodic indices are better made linear by segments.
 _MOST_IF_CLAMPED = 20
+# An access that may be a gather after folding too gains little, and each copy is slow to compile.
+_MOST_GATHERS = 16
 
 
 def fold_short_axes(kernel: Kernel) -> None:
@@ -82,4 +84,6 @@ def _pays(kernel: Kernel, rank: int, copies: int, differing: set[Value]) -> bool
         if copies > _MOST_IF_HEAVY and copied > _HEAVY * len(accesses):
             return False
         return not divergent and all(map(is_wide, accesses))
-    return not is_stencil or copies <= _MOST_IF_CLAMPED
+    if is_stencil:
+        return copies <= _MOST_IF_CLAMPED
+    return copies * sum(across.stride(op.operands[0]) is None for op in accesses) <= _MOST_GATHERS
