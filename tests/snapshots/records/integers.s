@@ -288,7 +288,7 @@ body:
 	jge	.LBB0_8
 .LBB0_5:
 	movslq	%esi, %rbx
-	cmpl	$2097152, %ecx
+	cmpl	$1048576, %ecx
 	jl	.LBB0_7
 	prefetcht0	4096(%rax,%rbx,4)
 	prefetcht0	4096(%r8,%rbx,4)
@@ -298,7 +298,7 @@ body:
 	testl	%r9d, %r9d
 	je	.LBB0_12
 	movslq	%r10d, %rsi
-	cmpl	$2097152, %ecx
+	cmpl	$1048576, %ecx
 	jl	.LBB0_11
 	prefetcht0	4096(%rax,%rsi,4)
 	prefetcht0	4096(%r8,%rsi,4)

@@ -145,7 +145,7 @@ body:
 	jge	.LBB1_16
 .LBB1_13:
 	movslq	%ecx, %r10
-	cmpl	$2097152, %esi
+	cmpl	$1048576, %esi
 	jl	.LBB1_15
 	prefetcht0	4096(%r14,%r10,4)
 	prefetcht0	4096(%rbx,%r10,4)
@@ -155,7 +155,7 @@ body:
 	testl	%edi, %edi
 	je	.LBB1_20
 	movslq	%r8d, %rcx
-	cmpl	$2097152, %esi
+	cmpl	$1048576, %esi
 	jl	.LBB1_19
 	prefetcht0	4096(%r14,%rcx,4)
 	prefetcht0	4096(%rbx,%rcx,4)

@@ -108,7 +108,7 @@ body:
 	cmpl	$32, %r9d
 	cmovgel	%r8d, %r9d
 	movslq	%esi, %r10
-	cmpl	$4194304, %ecx
+	cmpl	$2097152, %ecx
 	jl	.LBB0_5
 	prefetcht0	4096(%rax,%r10,4)
 	prefetcht0	4160(%rax,%r10,4)

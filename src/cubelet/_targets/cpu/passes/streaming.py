@@ -24,7 +24,7 @@ from cubelet._targets.cpu.operations import LINE_BYTES
 _FEWEST_IN_A_GANG = 3
 """A segment with fewer units runs them one at a time."""
 _FEWEST_GANGS_TO_ALIGN = 12
-_FEWEST_BYTES_TO_PREFETCH = 16 << 20
+_FEWEST_BYTES_TO_PREFETCH = 8 << 20
 _BYTES_AHEAD = 4096
 _MOST_LINES_PREFETCHED = 48
 _UNITS_IN_A_BAND = 16384
@@ -54,8 +54,7 @@ class _SegmentLayout(Layout):
         written = {op.buffer.alias_key for op in kernel.walk() if op.code is ops.store}
         super().__init__(kernel, segment.width)
         self.segment, self.emit = segment, self.builder.emit
-        avoids_masks = not kernel.registers.has_masks or is_forced(Plan.SEGMENTS)
-        self.can_repeat = avoids_masks and self.read.isdisjoint(written)
+        self.can_repeat = self.read.isdisjoint(written)
         """Whether to run some units twice, which changes nothing, in place of masking a gang."""
         self.streams: dict[Buffer, list[Stream]] = {}
         for stream in segment.streams:
