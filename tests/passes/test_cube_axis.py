@@ -1,4 +1,4 @@
-"""On the CPU, a cube's gangs run along y where x indexes the rows of its arrays."""
+"""The order in which the CPU runs cubes of several rows: along x or y, and row by row."""
 
 import numpy as np
 import pytest
@@ -46,3 +46,18 @@ def test_a_fault_names_its_unit():
             cb.kernel(copy)[(2, 3), (16, 16)](np.ones((32, 48)), np.ones((32, 48)))
         faults.append((caught.value.unit, caught.value.cube, caught.value.index))
     assert faults[0] == faults[1]
+
+
+@pytest.mark.parametrize("plan", [None, Plan.ALONG_Y])
+@pytest.mark.parametrize("count", [(1, 1, 1), (37, 5, 2), (1, 90, 1), (300, 3, 1)])
+@pytest.mark.parametrize("dim", [(16, 16, 1), (64, 2, 2), (4, 64, 1), (8, 1, 3), (12, 20, 1)])
+def test_cubes_that_run_row_by_row_visit_each_unit_once(dim, count, plan):
+    def visit(out):
+        place = cb.ABSOLUTE_POS_Z, cb.ABSOLUTE_POS_Y, cb.ABSOLUTE_POS_X
+        out[place] += 1 + cb.UNIT_POS + 1000 * cb.CUBE_POS
+
+    out = np.zeros(np.multiply(dim, count)[::-1], np.int32)
+    with cb.use("cpu"), forcing(plan):
+        cb.kernel(visit)[count, dim](out)
+    units, cubes = (np.arange(np.prod(each)).reshape(each[::-1]) for each in (dim, count))
+    assert np.array_equal(out, 1 + np.tile(units, cubes.shape) + np.kron(1000 * cubes, units**0))

@@ -49,7 +49,7 @@ def lay_out_for_gpu(kernel: Kernel, gang: int, threads: int | Callable[[Builder]
     builder.do(ops.yield_)
 
 
-def _count(builder: Builder, first: Value, end: Value, body: Callable[[Value], None]) -> None:
+def for_range(builder: Builder, first: Value, end: Value, body: Callable[[Value], None]) -> None:
     """Loop over a range that is not empty."""
 
     def iteration(number: Value) -> tuple[Value, list[Value], list[Value]]:
@@ -105,7 +105,7 @@ class Layout(Rewriter):
         builder, kernel = self.builder, self.kernel
         first, end = (builder.emit(machine.task_bound, type=types.i64, detail=k) for k in (0, 1))
         if kernel.cube_dim:
-            _count(builder, first, end, self.cube_on_cpu)
+            for_range(builder, first, end, self.cube_on_cpu)
         elif kernel.rank > 1:
             self.rows_on_cpu(first, end)
         else:
@@ -137,7 +137,7 @@ class Layout(Rewriter):
         builder.loop([first], one_block)
 
     def block_on_cpu(self, outer: Sequence[Value], rows: Range, columns: Range) -> None:
-        _count(self.builder, *rows, lambda row: self.part_of_row_on_cpu([*outer, row], *columns))
+        for_range(self.builder, *rows, lambda row: self.part_of_row_on_cpu([*outer, row], *columns))
 
     def bounds_of_run(self, first: Value, end: Value) -> list[Value]:
         """The range of indices that a range of a row's gangs covers."""
@@ -150,7 +150,7 @@ class Layout(Rewriter):
         """Loop over consecutive gangs of one row. `run_bound` gives their range of indices."""
         for number, bound in enumerate(self.bounds_of_run(first, end) if self.kernel.rank else ()):
             self.positions[machine.run_bound, number] = bound
-        _count(self.builder, first, end, lambda column: self.gang_of_row(row, column))
+        for_range(self.builder, first, end, lambda column: self.gang_of_row(row, column))
 
     def gang_of_row(self, row: Sequence[Value], column: Value) -> None:
         builder, kernel = self.builder, self.kernel
@@ -188,7 +188,7 @@ class Layout(Rewriter):
                 builder.do(ops.yield_)
             builder.append(Op(machine.interleave, [], detail=gangs, regions=[region]))
         else:
-            _count(builder, zero, end, lambda number: self.gang_of_cube(cube, number))
+            for_range(builder, zero, end, lambda number: self.gang_of_cube(cube, number))
 
     def gang_of_cube(self, cube: Sequence[Value], number: Value) -> None:
         builder, kernel = self.builder, self.kernel

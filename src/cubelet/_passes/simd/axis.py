@@ -23,10 +23,7 @@ def choose_axis(kernel: Kernel) -> None:
 
 def choose_axis_of_cubes(kernel: Kernel) -> None:
     """Run along y if that needs fewer gathers, as it does where x indexes an array's rows."""
-    if kernel.cube_dim is None or kernel.cube_dim[1] == 1:
-        return
-    # Planes are neighbours in x, and a cube that waits on an atomic needs earlier cubes to start.
-    if effects(kernel)[kernel].codes & {*PLANE_CODES, *ops.ATOMICS, ops.print_}:
+    if kernel.cube_dim is None or kernel.cube_dim[1] == 1 or not is_order_free(kernel):
         return
 
     def scattered(axis: int) -> int:
@@ -34,6 +31,11 @@ def choose_axis_of_cubes(kernel: Kernel) -> None:
 
     is_better = kernel.cube_dim[1] >= _FEWEST_LANES and scattered(1) < scattered(0)
     kernel.runs_along_y = is_better or is_forced(Plan.ALONG_Y)
+
+
+def is_order_free(kernel: Kernel) -> bool:
+    """Planes are neighbours in x, and a cube may use atomics to wait for an earlier one."""
+    return not effects(kernel)[kernel].codes & {*PLANE_CODES, *ops.ATOMICS, ops.print_}
 
 
 def _scattered(kernel: Kernel, strides: Uniformity) -> int:

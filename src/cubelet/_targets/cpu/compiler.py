@@ -36,6 +36,7 @@ from cubelet._passes.optimise.sink_stores import sink_stores
 from cubelet._passes.simd import form_gangs
 from cubelet._passes.simd.assign_units import lay_out_for_cpu
 from cubelet._passes.simd.axis import choose_axis_of_cubes, crossing_accesses
+from cubelet._passes.simd.cube_rows import CubeRowsLayout, has_independent_rows
 from cubelet._passes.simd.row_width import has_partial_gangs, width_for_rows
 from cubelet._passes.simd.width import (
     is_streaming,
@@ -149,6 +150,8 @@ def _lay_out(kernel: Kernel, width: int, segment: Segment | None, processor: Pro
 
         # Arm's cores notice a stream of stores by themselves.
         lay_out_segments(kernel, segment, 0 if processor.is_arm else caches.last_level_bytes())
+    elif has_independent_rows(kernel, width):
+        CubeRowsLayout(kernel, width).on_cpu()
     else:
         lay_out_for_cpu(kernel, width)
 
