@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from cubelet._ir import ops
 from cubelet._ir.nodes import Kernel, Op, Space
-from cubelet._passes.analysis.effects import PLANE_CODES, contains, effects
+from cubelet._passes.analysis.effects import PLANE_CODES, contains
 from cubelet._passes.analysis.plans import Plan, is_forced
 from cubelet._passes.analysis.uniformity import Uniformity
 
@@ -35,23 +35,21 @@ def choose_axis_of_cubes(kernel: Kernel) -> None:
 
 def is_order_free(kernel: Kernel) -> bool:
     """Planes are neighbours in x, and a cube may use atomics to wait for an earlier one."""
-    return not effects(kernel)[kernel].codes & {*PLANE_CODES, *ops.ATOMICS, ops.print_}
+    return not contains(kernel, *PLANE_CODES, *ops.ATOMICS, ops.print_)
 
 
 def _scattered(kernel: Kernel, strides: Uniformity) -> int:
-    return sum(
-        1 + (op.code is ops.store)
-        for op in kernel.walk()
-        if op.code in (ops.load, ops.store) and op.buffer.space is Space.GLOBAL
-        if strides.stride(op.operands[0]) is None
-    )
+    return sum(1 + (op.code is ops.store) for op in _not_linear(kernel, strides))
 
 
 def crossing_accesses(kernel: Kernel) -> list[Op]:
     """The accesses that are not linear in a gang, if the kernel has several axes and no loop."""
     if kernel.rank < 2 or contains(kernel, ops.loop):
         return []
-    strides = strides_along(kernel, kernel.axis)
+    return _not_linear(kernel, strides_along(kernel, kernel.axis))
+
+
+def _not_linear(kernel: Kernel, strides: Uniformity) -> list[Op]:
     accesses = [op for op in kernel.walk() if op.code in (ops.load, ops.store)]
     return [
         op

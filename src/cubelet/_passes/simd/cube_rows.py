@@ -12,7 +12,7 @@ from functools import partial
 from cubelet._ir import machine, ops, types
 from cubelet._ir.builder import constant
 from cubelet._ir.nodes import Buffer, Kernel, Space, Value
-from cubelet._passes.analysis.effects import BARRIER_CODES
+from cubelet._passes.analysis.effects import BARRIER_CODES, contains
 from cubelet._passes.analysis.uniformity import Uniformity
 from cubelet._passes.simd.assign_units import Layout, for_range, unravel
 from cubelet._passes.simd.axis import is_order_free
@@ -23,9 +23,9 @@ def has_independent_rows(kernel: Kernel, gang: int) -> bool:
     dims, along = kernel.cube_dim, int(kernel.runs_along_y)
     if dims is None or math.prod(dims) == dims[along] or dims[along] % gang:
         return False
-    every = list(kernel.walk())
-    if not is_order_free(kernel) or {op.code for op in every} & {ops.loop, *BARRIER_CODES}:
+    if not is_order_free(kernel) or contains(kernel, ops.loop, *BARRIER_CODES):
         return False
+    every = list(kernel.walk())
     if any(isinstance(op.detail, Buffer) and op.buffer.space is Space.SHARED for op in every):
         return False
     row, column = (Uniformity(kernel, lane_axis=axis) for axis in (along, 1 - along))
